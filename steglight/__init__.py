@@ -1,0 +1,18 @@
+"""Image steganography, measured on real round trips. docs/api.md describes these functions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from steglight.errors import SteglightError
+
+if TYPE_CHECKING:
+    from steglight.api import capacity, embed, extract, hide, reveal
+
+__all__ = ["SteglightError", "capacity", "embed", "extract", "hide", "reveal"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that `--help` does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'steglight' has no attribute {name!r}")
+    return getattr(import_module("steglight.api"), name)

@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+# Integer samples: (height, width), (height, width, bands) or (frames, height, width, bands).
+Image: TypeAlias = NDArray[np.integer[Any]]

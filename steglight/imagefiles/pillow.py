@@ -1,0 +1,73 @@
+"""BMP, WebP and JPEG."""
+
+import io
+import struct
+from dataclasses import replace
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+
+from steglight.errors import BadImage
+from steglight.imagefiles.picture import ORIENTATION, Picture, exif_of, plain
+from steglight.limits import check_size
+
+# `check_size` takes the place of Pillow's own, lower limit.
+PIL.Image.MAX_IMAGE_PIXELS = None
+BIT_FIELDS = 3
+
+
+def open_image(data: bytes) -> PIL.Image.Image:
+    """Read the header alone."""
+    image = PIL.Image.open(io.BytesIO(data))
+    check_size(image.width * image.height, len(image.getbands()))
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        raise BadImage("animations are not supported")
+    return image
+
+
+def with_metadata(picture: Picture, icc: bytes | None, exif: bytes | None) -> Picture:
+    fields = PIL.Image.Exif()
+    fields.load(exif or b"")
+    return replace(
+        picture,
+        icc=icc or None,
+        exif=exif,
+        orientation=fields.get(ORIENTATION, 1),
+        tags=frozenset(["EXIF data"] if set(fields) - {ORIENTATION} else []),
+    )
+
+
+def decode(data: bytes) -> Picture:
+    image = open_image(data)
+    expanded = image.convert({"1": "L", "P": "RGB"}.get(image.mode, image.mode))
+    picture = plain(np.asarray(expanded))
+    if image.mode == "CMYK":
+        picture = replace(picture, colour="CMYK", alpha=())
+    return with_metadata(picture, image.info.get("icc_profile"), image.info.get("exif"))
+
+
+def decode_bmp(data: bytes) -> Picture:
+    """Pillow lacks some layouts of bit fields, and imagecodecs lacks run-length coding."""
+    header, width, height, _, _, compression = struct.unpack_from("<IiiHHI", data, 14)
+    if header >= 40 and compression == BIT_FIELDS:
+        check_size(abs(width * height), 4)
+        picture = plain(imagecodecs.bmp_decode(data))
+    else:
+        picture = decode(data)
+    if header >= 124 and data[70:74] == b"DEBM":  # An embedded profile, which neither reads.
+        start, size = struct.unpack_from("<II", data, 126)
+        return replace(picture, icc=data[14 + start : 14 + start + size])
+    return picture
+
+
+def encode(picture: Picture, format: str) -> bytes:
+    frame = picture.samples[0]
+    image = PIL.Image.fromarray(frame[..., 0] if frame.shape[2] == 1 else frame)
+    if picture.colour == "CMYK":
+        image = PIL.Image.frombytes("CMYK", image.size, frame.tobytes())
+    file = io.BytesIO()
+    # Without `exact`, WebP drops the colour under transparent pixels.
+    exif = exif_of(picture) or b""
+    image.save(file, format, lossless=True, exact=True, icc_profile=picture.icc, exif=exif)
+    return file.getvalue()

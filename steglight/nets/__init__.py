@@ -1,0 +1,1 @@
+"""Plain networks, their exact fixed-point form, and model files."""

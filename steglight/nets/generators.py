@@ -1,0 +1,144 @@
+"""ALIS's networks: two generators that predict one bit-plane from the rest, and its discriminator.
+
+Between their convolutions the generators use only operations that IEEE 754 rounds one way, so
+swapping the convolutions for exact ones (`nets.exact`) makes the whole network exact.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad, relu
+
+from steglight.errors import BadSetting
+
+
+def other_planes(image: Tensor, plane: int) -> Tensor:
+    """The seven bit-planes of `(N, 1, H, W)` uint8 other than `plane`, as ±1."""
+    masks = image.new_tensor([1 << bit for bit in range(8) if bit != plane - 1])
+    bits = image.permute(0, 2, 3, 1) & masks
+    return (bits != 0).permute(0, 3, 1, 2).float() * 2 - 1
+
+
+def initialise_xavier(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.xavier_normal_(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+class Generator(nn.Module):
+    """Maps `(N, 1, H, W)` uint8 to the logits of `plane`, without reading that plane."""
+
+    tile: int
+    halo: int
+
+    def __init__(self, plane: int) -> None:
+        super().__init__()
+        if plane not in range(1, 9):
+            raise BadSetting(f"the plane must be from 1 to 8, not {plane}")
+        self.plane = plane
+
+
+def _halving(inputs: int, outputs: int, normalise: bool, activation: nn.Module) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, 4, stride=2, padding=1, bias=not normalise)
+    return nn.Sequential(conv, *([nn.BatchNorm2d(outputs)] if normalise else []), activation)
+
+
+def _doubling(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
+    conv = nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.Dropout(dropout), nn.ReLU())
+
+
+class UNet(Generator):
+    """Table 2 of the paper. It sees all of a 256² tile, so tiles do not overlap."""
+
+    tile, halo = 256, 0
+
+    def __init__(self, plane: int, width: int, dropout: float) -> None:
+        super().__init__(plane)
+        self.arguments = {"plane": plane, "width": width, "dropout": dropout}
+        widths = [width * factor for factor in (1, 2, 4, 8, 8, 8, 8)]
+        self.encoder = nn.ModuleList(
+            [
+                _halving(7, width, False, nn.LeakyReLU(0.2)),
+                *(_halving(*pair, True, nn.LeakyReLU(0.2)) for pair in pairwise(widths)),
+                _halving(widths[-1], widths[-1], False, nn.ReLU()),
+            ]
+        )
+        # As in pix2pix, dropout sits in the three layers after the innermost.
+        self.decoder = nn.ModuleList(
+            [
+                _doubling(widths[-1], widths[-1], 0),
+                *(
+                    _doubling(2 * inputs, outputs, dropout if depth < 3 else 0)
+                    for depth, (inputs, outputs) in enumerate(pairwise(reversed(widths)))
+                ),
+                nn.Sequential(nn.ConvTranspose2d(2 * width, 1, 4, stride=2, padding=1)),
+            ]
+        )
+        initialise_xavier(self)
+
+    def forward(self, image: Tensor) -> Tensor:
+        height, width = image.shape[2:]
+        margins = (0, -width % self.tile, 0, -height % self.tile)
+        features = pad(other_planes(image, self.plane), margins, mode="replicate")
+        skips = []
+        for layer in self.encoder:
+            features = layer(features)
+            skips.append(features)
+        features = self.decoder[0](skips.pop())
+        for layer in self.decoder[1:]:
+            features = layer(torch.cat([features, skips.pop()], dim=1))
+        # The table ends in tanh(z), which is 2 sigmoid(2z) - 1.
+        logits: Tensor = 2 * features[:, :, :height, :width]
+        return logits
+
+
+class Compact(Generator):
+    """A few residual convolutions over each pixel's distances from its 5×5 neighbours."""
+
+    tile = 256
+    compressed: Tensor
+
+    def __init__(self, plane: int, width: int, dilations: Sequence[int]) -> None:
+        super().__init__(plane)
+        self.arguments = {"plane": plane, "width": width, "dilations": list(dilations)}
+        self.halo = 2 + sum(dilations)
+        # A stored table, because logarithms differ between machines.
+        distances = torch.arange(-255, 256) / 2 ** (plane - 1)
+        self.register_buffer("compressed", distances.sign() * distances.abs().log1p())
+        self.stem = nn.Conv2d(25, width, 1)
+        self.body = nn.ModuleList(
+            nn.Conv2d(width, width, 3, padding=step, dilation=step) for step in dilations
+        )
+        self.head = nn.Conv2d(width, 1, 1)
+        initialise_xavier(self)
+
+    def forward(self, image: Tensor) -> Tensor:
+        cleared = (image & (255 - (1 << self.plane - 1))).int()
+        windows = pad(cleared, (2, 2, 2, 2), mode="replicate")[:, 0].unfold(1, 5, 1).unfold(2, 5, 1)
+        distances = (windows - cleared[:, 0, :, :, None, None] + 255).flatten(3)
+        inputs = self.compressed.index_select(0, distances.flatten()).view(distances.shape)
+        # The centre's distance is always 0. Its brightness tells flat white from flat black.
+        inputs[..., 12] = (cleared[:, 0] - 128) / 128
+        features: Tensor = self.stem(inputs.permute(0, 3, 1, 2))
+        for layer in self.body:
+            features = features + layer(relu(features))
+        logits: Tensor = self.head(relu(features))
+        return logits
+
+
+class Discriminator(nn.Sequential):
+    """Table 3 of the paper: scores patches of seven planes and a candidate for the eighth."""
+
+    def __init__(self, width: int) -> None:
+        widths = [width * factor for factor in (1, 2, 4, 8)]
+        super().__init__(
+            _halving(8, width, False, nn.LeakyReLU(0.2)),
+            *(_halving(*pair, True, nn.LeakyReLU(0.2)) for pair in pairwise(widths)),
+            nn.Conv2d(widths[-1], 1, 4, stride=2, padding=1),
+        )
+        initialise_xavier(self)

@@ -1,0 +1,1 @@
+"""Entropy coders, image compression and the payload envelope."""

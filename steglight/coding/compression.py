@@ -1,0 +1,136 @@
+"""An image in a given number of bytes: exactly if it fits, and otherwise as closely as it can be.
+
+Lossless coding is JPEG XL's. Lossy coding is a plain wavelet coder, because the libraries either
+take no byte budget or stop improving near 50 dB.
+"""
+
+import math
+import struct
+
+import imagecodecs
+import numpy as np
+
+from steglight.arrays import Array, Image
+from steglight.coding import coefficients, wavelet
+from steglight.errors import CheckFailed, NoRoom
+from steglight.limits import check_size
+
+# The type's index, height, width, bands (0 for a 2-D array), and the step (0 for lossless).
+HEADER = struct.Struct(">BIIHf")
+TYPES = ("uint8", "int8", "uint16", "int16")
+# Under a half: sending a coefficient towards zero saves more than it costs.
+ROUNDING = np.float32(0.42)
+FINEST_STEP = 0.2
+CLOSE_ENOUGH = 0.994
+MOST_TRIALS = 24
+
+
+def compress(image: Image, budget: int) -> tuple[bytes, Image]:
+    """The code, and the image that it decodes to."""
+    room = budget - HEADER.size
+    if room < 1:
+        raise NoRoom("the cover is too small")
+    levels = np.atleast_3d(image).astype(f"u{image.itemsize}", order="C")
+    levels += levels.dtype.type(-np.iinfo(image.dtype).min)
+    step, code, decoded = 0.0, _lossless(levels, room), image
+    if code is None:
+        step, code, values = _lossy(levels, room)
+        decoded = _as_type(_reconstructed(values, step, levels.dtype), image.dtype, image.shape)
+    bands = image.shape[2] if image.ndim == 3 else 0
+    return HEADER.pack(TYPES.index(image.dtype.name), *image.shape[:2], bands, step) + code, decoded
+
+
+def decompress(data: bytes) -> Image:
+    try:
+        kind, height, width, bands, step = HEADER.unpack_from(data)
+        dtype, code = np.dtype(TYPES[kind]), data[HEADER.size :]
+    except (struct.error, IndexError) as error:
+        raise CheckFailed("the hidden image's header is damaged") from error
+    if not height * width:
+        raise CheckFailed("the hidden image is empty")
+    check_size(height * width, bands or 1)
+    levels = np.empty((height, width, bands or 1), f"u{dtype.itemsize}")
+    if step:
+        values = coefficients.decode(code, (bands or 1, height, width))
+        levels = _reconstructed(values, step, levels.dtype)
+    else:
+        try:
+            # With `out`, a code that claims another size is refused before it is decoded.
+            imagecodecs.jpegxl_decode(code, out=_for_jpegxl(levels))
+        except (ValueError, RuntimeError) as error:
+            raise CheckFailed("the hidden image does not decode") from error
+    return _as_type(levels, dtype, (height, width, bands) if bands else (height, width))
+
+
+def _as_type(levels: Array, dtype: np.dtype, shape: tuple[int, ...]) -> Image:
+    image: Image = (levels - levels.dtype.type(-np.iinfo(dtype).min)).astype(dtype.name, order="C")
+    return image.reshape(shape)
+
+
+def _for_jpegxl(levels: Array) -> Array:
+    """A view in which any bands but RGB and RGBA are one wide grey image."""
+    return levels if levels.shape[2] in (3, 4) else levels.reshape(len(levels), -1)
+
+
+def _lossless(levels: Array, room: int) -> bytes | None:
+    def attempt(effort: int) -> bytes:
+        return bytes(imagecodecs.jpegxl_encode(_for_jpegxl(levels), lossless=True, effort=effort))
+
+    # The least effort takes no time, and tells whether more could help.
+    code = attempt(1)
+    if len(code) < 1.3 * room:
+        code = min(code, attempt(3), key=len)
+    return code if len(code) <= room else None
+
+
+def _lossy(levels: Array, room: int) -> tuple[float, bytes, Array]:
+    """Find the finest step whose code fits."""
+    transformed = wavelet.forward(np.moveaxis(levels, 2, 0))
+    sizes, signs = abs(transformed), np.sign(transformed).astype(np.int8)
+    del transformed
+    target = room * (1 + CLOSE_ENOUGH) / 2
+    best = None
+    # In octaves of the step. Those known to be too fine, and coarse enough, close in on the answer.
+    fine, coarse = math.log2(FINEST_STEP), math.log2(float(sizes.max()) + 1) + 1
+    octave, previous = _first_guess(sizes, target, fine, coarse), None
+    for _ in range(MOST_TRIALS):
+        step = np.float32(2**octave)
+        values = (sizes / step + ROUNDING).astype(np.int32) * signs
+        length, code = coefficients.encode(values, room)
+        if length <= room:
+            best, coarse = (float(step), code, values), octave
+        else:
+            fine = octave
+        if best and (CLOSE_ENOUGH * room <= length <= room or coarse - fine < 0.004):
+            break
+        # Halving the step adds about a bit for each coefficient that is not zero.
+        slope = max(np.count_nonzero(values) * 1.45 / 8, 1)
+        if previous and previous[0] != octave and previous[1] != length:
+            slope = abs((length - previous[1]) / (octave - previous[0]))
+        previous = octave, length
+        octave += (length - target) / slope
+        octave = octave if fine < octave < coarse else (fine + coarse) / 2
+    if best is None:
+        raise NoRoom("the cover is too small")
+    return best
+
+
+def _first_guess(sizes: Array, target: float, fine: float, coarse: float) -> float:
+    """From a rough count of the bits that a sample of the coefficients would take."""
+    sample = sizes.ravel()[:: sizes.size // 4096 | 1]
+    octaves = np.linspace(fine, coarse, 40)
+    lengths = (
+        np.log2(1 + (2.2 * sample / 2 ** octaves[:, None]) ** 2).mean(axis=1)
+        * sizes.size
+        * 0.68
+        / 8
+    )
+    return float(np.interp(-target, -lengths, octaves))
+
+
+def _reconstructed(values: Array, step: float, dtype: np.dtype) -> Array:
+    planes = wavelet.inverse(values.astype(np.float32) * np.float32(step))
+    levels: Array = (
+        np.rint(planes, out=planes).clip(0, np.iinfo(dtype).max, out=planes).astype(dtype)
+    )
+    return np.moveaxis(levels, 0, 2)

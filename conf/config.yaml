@@ -1,0 +1,34 @@
+defaults:
+  - _self_
+  - trainer: default
+  - data: default/${task}_${recipe}
+  - optional secrets: default/${task}_${recipe}
+  - task: reversible
+  - method: alis
+  - recipe: quick
+  - optional schedule: ${method}_${recipe}
+  - experiment: null
+  - override hydra/job_logging: disabled
+  - override hydra/hydra_logging: disabled
+
+name: ??? # What results call the experiment. Each method gives one.
+seed: 0
+ckpt: null # A run's folder: test its model, without training.
+resume: null # A run's folder: go on from its last checkpoint.
+objective: null # What a job returns to an optimising sweeper, such as val/psnr.
+notes: [] # Departures from the paper that no setting shows.
+
+wandb:
+  mode: offline # or online, or disabled
+  project: steglight
+  entity: null
+  group: null # By default, the sweep's folder.
+  name: ${name}-seed${seed}
+
+hydra:
+  output_subdir: null # A run writes its own config, which a second sweep cannot overwrite.
+  run:
+    dir: ${run_folder:${name},${now:%Y-%m-%d},${now:%H-%M-%S.%f}}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}
+    subdir: ${job_folder:${name},${seed},${hydra.overrides.task}}

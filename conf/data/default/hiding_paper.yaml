@@ -1,0 +1,3 @@
+# @package data
+defaults:
+  - /data/voc2007@_here_

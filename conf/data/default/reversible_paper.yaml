@@ -1,0 +1,3 @@
+# @package data
+defaults:
+  - /data/bossbase@_here_

@@ -1,0 +1,4 @@
+defaults: [folder]
+
+_target_: steglight.data.sources.Sample
+name: sample

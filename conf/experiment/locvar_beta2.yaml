@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /method: locvar
+
+method:
+  plane: 2

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /method: rs
+
+method:
+  plane: 3

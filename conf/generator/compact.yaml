@@ -1,0 +1,5 @@
+# @package network
+_target_: steglight.nets.generators.Compact
+plane: ${method.plane}
+width: 32
+dilations: [1, 2, 1, 2, 1]

@@ -1,0 +1,17 @@
+# @package _global_
+name: alis_beta${method.plane}
+method:
+  _target_: steglight.methods.rs.alis
+  plane: 3
+  block: 2
+module:
+  _target_: steglight.training.gan.BitPlaneGAN
+  reconstruction_weight: 1000
+  adversarial: bce # or least_squares, or none
+  decay: 0.5
+  discriminator_optimizer:
+    _target_: torch.optim.Adam
+    _partial_: true
+    lr: 2e-4
+    betas: [0.5, 0.999]
+    fused: true

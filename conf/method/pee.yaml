@@ -1,0 +1,6 @@
+# @package _global_
+name: pee
+method:
+  _target_: steglight.methods.pee.PEE
+data:
+  size: null

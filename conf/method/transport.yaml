@@ -1,0 +1,21 @@
+# @package _global_
+defaults:
+  - transport_shipped
+  - /optimizer: soap
+
+name: transport
+payload: 10000
+network:
+  _target_: steglight.nets.predictor.Predictor
+  widths: [160, 64, 64]
+module:
+  _target_: steglight.training.predictor.PredictorLearner
+  warmup: 0.01
+  decay: 0.7
+  optimizer:
+    lr: 3e-3
+datamodule:
+  _target_: steglight.data.contexts.Contexts
+  crop: 144
+trainer:
+  max_epochs: 10

@@ -1,0 +1,6 @@
+# @package _global_
+name: transport_shipped
+method:
+  _target_: steglight.methods.transport.Transport
+data:
+  size: null

@@ -1,0 +1,21 @@
+# @package _global_
+defaults:
+  - /optimizer: soap
+
+module:
+  # At the paper's weights, SSIM is nine tenths of the loss, and short runs lose about 5 dB.
+  cover_ssim: 0.005
+  secret_ssim: 0.0025
+  ramp: 0.2
+  warmup: 0.02
+  decay: 0.7
+  clip_norm: 1
+  optimizer:
+    lr: 6e-3
+datamodule:
+  batch_size: 4
+  crop: 40
+  steps: 400
+  jitter: false
+trainer:
+  max_epochs: 10

@@ -1,0 +1,4 @@
+# @package _global_
+datamodule:
+  batch_size: 2048
+  steps: 900

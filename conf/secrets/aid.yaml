@@ -1,0 +1,2 @@
+defaults:
+  - /data/aid@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/bossbase@_here_

@@ -1,0 +1,3 @@
+# @package secrets
+defaults:
+  - /data/resisc45@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/folder@_here_

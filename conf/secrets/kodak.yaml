@@ -1,0 +1,2 @@
+defaults:
+  - /data/kodak@_here_

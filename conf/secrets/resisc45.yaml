@@ -1,0 +1,2 @@
+defaults:
+  - /data/resisc45@_here_

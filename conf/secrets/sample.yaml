@@ -1,0 +1,2 @@
+defaults:
+  - /data/sample@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/sipi@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/voc2007@_here_

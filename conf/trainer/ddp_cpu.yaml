@@ -1,0 +1,4 @@
+defaults: [default]
+
+accelerator: cpu
+devices: 2

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /method: custom
+
+name: shift
+method:
+  _target_: my_methods.Shift

@@ -1,0 +1,175 @@
+"""LightningDataModules.
+
+A training batch is a function of the seed, the epoch and the step, and each rank takes its share
+of it. So a run sees the same batches on any number of devices, and after a resume.
+"""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+
+from steglight.data import augment
+from steglight.data.cache import ImageSet
+from steglight.data.sources import Source, Split, overlap, refuse_overlap
+from steglight.errors import BadData, BadSetting
+from steglight.evaluation.roundtrips import Case
+
+
+class Lazy:
+    """A sized loader whose items are made when asked for. They are too cheap to need workers."""
+
+    def __init__(self, make: Callable[[int], Any], indices: Sequence[int]) -> None:
+        self.make = make
+        self.indices = indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.make, self.indices)
+
+
+class ImageData(LightningDataModule, ABC):
+    """`steps` is the length of an epoch; by default it is one pass over the training images."""
+
+    def __init__(
+        self,
+        covers: Split,
+        seed: int,
+        batch_size: int = 1,
+        steps: int | None = None,
+        crop: int = 1,
+        jitter: bool = False,
+    ) -> None:
+        super().__init__()
+        if min(batch_size, crop, 1 if steps is None else steps) < 1:
+            raise BadSetting("batch_size, steps and crop must be 1 or more")
+        self.covers = covers
+        self.splits = {"covers": covers}
+        self.seed = seed
+        self.batch_size = batch_size
+        self.steps = steps or math.ceil(len(covers.train) / batch_size)
+        self.crop = crop
+        self.jitter = jitter
+
+    @abstractmethod
+    def batch(self, epoch: int, step: int, share: slice) -> Any:
+        """The part `share` of one global batch."""
+
+    def case(self, stage: str, index: int) -> Case:
+        """`stage` is `validation` or `test`."""
+        images = getattr(self.covers, stage)
+        return Case(index, images.entries[index].name, images[index])
+
+    def count(self, stage: str) -> int:
+        return len(getattr(self.covers, stage))
+
+    def check_trainable(self, devices: int) -> None:
+        for role, split in self.splits.items():
+            if not len(split.train):
+                key = "data" if role == "covers" else role
+                raise BadData(
+                    f"there are no {role} to train on, once test and validation images are set "
+                    f"aside: give more in {key}.train=DIR, or test a model with ckpt=RUN_DIR"
+                )
+        if self.batch_size % devices:
+            raise BadSetting(
+                f"the batch size, {self.batch_size}, is shared by all devices, "
+                f"and {devices} do not divide it"
+            )
+
+    def describe(self) -> dict[str, dict[str, int | str]]:
+        """How many images each part has, and a digest of which they are."""
+        return {
+            role: {part: len(images) for part, images in vars(split).items()}
+            | {"digest": _digest(*vars(split).values()), "test_digest": _digest(split.test)}
+            for role, split in self.splits.items()
+        }
+
+    def train_dataloader(self) -> Lazy:
+        trainer = self.trainer
+        assert trainer is not None
+        share = slice(trainer.global_rank, None, trainer.world_size)
+        return Lazy(lambda step: self.batch(trainer.current_epoch, step, share), range(self.steps))
+
+    def val_dataloader(self) -> Lazy:
+        return self._cases("validation")
+
+    def test_dataloader(self) -> Lazy:
+        return self._cases("test")
+
+    def _cases(self, stage: str) -> Lazy:
+        """Ranks must take equal numbers of steps, so some repeat a case. `PerImage` drops those."""
+        assert self.trainer is not None
+        count, ranks = self.count(stage), self.trainer.world_size
+        padded = range(self.trainer.global_rank, math.ceil(count / ranks) * ranks, ranks)
+        return Lazy(lambda index: self.case(stage, index % count), padded)
+
+    def crops(self, images: ImageSet, stream: int, epoch: int, step: int, share: slice) -> Tensor:
+        """`(N, bands, crop, crop)` uint8. Each `stream` takes its images in its own order."""
+        crops = []
+        orders = {}
+        for place in range(step * self.batch_size, (step + 1) * self.batch_size)[share]:
+            lap, at = divmod(place, len(images))
+            if lap not in orders:
+                key = (self.seed, stream, epoch, lap, 0)
+                orders[lap] = np.random.default_rng(key).permutation(len(images))
+            random = np.random.default_rng((self.seed, stream, epoch, place, 1))
+            crop = augment.turned_crop(images[orders[lap][at]], self.crop, random)
+            crops.append(augment.jittered(crop, random) if self.jitter else crop)
+        return torch.from_numpy(np.stack(crops)).movedim(3, 1)
+
+
+class Covers(ImageData):
+    """Single images, for reversible methods."""
+
+    def __init__(self, source: Source, colour: bool, **options: Any) -> None:
+        mode = "RGB" if colour else "L"
+        super().__init__(source.split(mode, mode), **options)
+
+    def batch(self, epoch: int, step: int, share: slice) -> Tensor:
+        return self.crops(self.covers.train, 0, epoch, step, share)
+
+
+class Pairs(ImageData):
+    """Covers and secrets. Training pairs them afresh in each epoch."""
+
+    def __init__(self, source: Source, secrets: Source | None = None, **options: Any) -> None:
+        super().__init__(source.split("RGB", "RGB"), **options)
+        self.secrets = self.covers if secrets is None else secrets.split("RGB", "RGB")
+        self.splits["secrets"] = self.secrets
+        for seen, unseen in ((self.covers, self.secrets), (self.secrets, self.covers)):
+            refuse_overlap(overlap(seen.train, unseen.test))
+            refuse_overlap(overlap(seen.validation, unseen.test))
+
+    def batch(self, epoch: int, step: int, share: slice) -> tuple[Tensor, Tensor]:
+        return (
+            self.crops(self.covers.train, 0, epoch, step, share),
+            self.crops(self.secrets.train, 1, epoch, step, share),
+        )
+
+    def count(self, stage: str) -> int:
+        """Every cover and every secret is used; the shorter list goes round again."""
+        return max(len(getattr(split, stage)) for split in self.splits.values())
+
+    def case(self, stage: str, index: int) -> Case:
+        """Cover i hides secret i + 1, so that one source never pairs an image with itself."""
+        covers, secrets = getattr(self.covers, stage), getattr(self.secrets, stage)
+        first, second = index % len(covers), (index + 1) % len(secrets)
+        cover, secret = covers[first], secrets[second]
+        if covers.entries[first].digest == secrets.entries[second].digest:
+            secret = secret[::-1, ::-1].copy()
+        name = f"{covers.entries[first].name} + {secrets.entries[second].name}"
+        return Case(index, name, cover, augment.resized_like(secret, cover))
+
+
+def _digest(*sets: ImageSet) -> str:
+    listed = [(images.names, images.digests) for images in sets]
+    return hashlib.sha256(ascii(listed).encode()).hexdigest()[:16]

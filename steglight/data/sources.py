@@ -1,0 +1,147 @@
+"""Where images come from, and how they are split."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path, PurePath
+
+from steglight import imagefiles
+from steglight.data.cache import ImageSet, load
+from steglight.errors import BadData, BadSetting
+
+# Each file under the name that results give it.
+Files = dict[str, Path]
+Folders = str | Sequence[str] | None
+ONE_STRAY_IN = 50
+
+
+@dataclass(frozen=True)
+class Split:
+    train: ImageSet
+    validation: ImageSet
+    test: ImageSet
+    left_out: ImageSet  # Training files that repeat a test image.
+
+
+@dataclass(kw_only=True)
+class Source:
+    """Images in the folders `train` and `test`. Subclasses bring images of their own."""
+
+    name: str
+    train: Folders
+    test: Folders
+    size: int | None
+    split_seed: int
+    test_share: float
+    validation_share: float
+    validation_limit: int
+
+    def own_files(self) -> tuple[Files, Files | None]:
+        """Training and test files. With None for the second, they are cut from the first."""
+        return {}, None
+
+    def split(self, mode: str, test_mode: str) -> Split:
+        """Decode to Pillow's `mode` for training, and to `test_mode` for round trips."""
+        if self.size is not None and (type(self.size) is not int or self.size < 1):
+            raise BadSetting(f"the size must be a number of pixels or null, not {self.size}")
+        train_files, test_files = self._files()
+        pool = load(train_files, mode, self.size).without_repeats()
+        names = self.shuffled(pool.names)
+
+        def hold_out(count: int) -> ImageSet:
+            held = sorted(names[:count])
+            del names[:count]
+            if mode == test_mode:
+                return pool.only(held)
+            return load({name: train_files[name] for name in held}, test_mode, self.size)
+
+        if test_files is None:
+            test = hold_out(max(1, round(len(names) * self.test_share)))
+        else:
+            test = load(test_files, test_mode, self.size)
+        strays = _strays(overlap(pool.only(names), test), test)
+        for stray in set(strays):
+            names.remove(stray)
+        wanted = max(1, round(len(names) * self.validation_share))
+        validation = hold_out(min(wanted, self.validation_limit))
+        return Split(pool.only(sorted(names)), validation, test, pool.only(dict.fromkeys(strays)))
+
+    def shuffled(self, names: Sequence[str]) -> list[str]:
+        """An order that depends on the split's seed and the names, and on no library's version."""
+        return sorted(
+            names, key=lambda name: hashlib.sha256(f"{self.split_seed}/{name!a}".encode()).digest()
+        )
+
+    def _files(self) -> tuple[Files, Files | None]:
+        train, test = ({}, None) if self.train and self.test else self.own_files()
+        if self.train:
+            train = images_in(self.train)
+        if self.test:
+            test = images_in(self.test)
+        if not train and not test:
+            raise BadData(
+                "no folder was given: set train=DIR, test=DIR or both, as in data.test=DIR"
+            )
+        return train, test
+
+
+class Sample(Source):
+    """The lossless, freely licensed photographs that are installed with scikit-image."""
+
+    TRAIN = ("astronaut", "brick", "cell", "clock_motion", "coffee", "grass", "gravel", "ihc")
+    TEST = ("camera", "chelsea", "coins")
+
+    def own_files(self) -> tuple[Files, Files]:
+        package = find_spec("skimage")
+        assert package is not None and package.origin is not None
+        folder = Path(package.origin).parent / "data"
+        train, test = (
+            {f"{name}.png": folder / f"{name}.png" for name in names}
+            for names in (self.TRAIN, self.TEST)
+        )
+        return train, test
+
+
+def images_in(folders: str | Sequence[str]) -> Files:
+    roots = [
+        Path(folder).expanduser() for folder in ([folders] if isinstance(folders, str) else folders)
+    ]
+    files: Files = {}
+    for number, root in enumerate(roots, 1):
+        if not root.is_dir():
+            raise BadData(f"there is no folder {root}")
+        found = imagefiles.find(root)
+        if not found:
+            raise BadData(f"there are no images in {root}")
+        prefix = f"{number}-{root.name}/" if len(roots) > 1 else ""
+        files |= {_printable(prefix + path.relative_to(root).as_posix()): path for path in found}
+    return files
+
+
+def _printable(name: str) -> str:
+    """A file name need not be valid Unicode, but a table's cell must."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def overlap(train: ImageSet, test: ImageSet) -> list[tuple[str, str]]:
+    """Compares pixels, so a copy under another name or in another format is found too."""
+    trained_on = dict(zip(train.digests, train.names, strict=True))
+    pairs = zip(test.digests, test.names, strict=True)
+    return [(trained_on[digest], name) for digest, name in pairs if digest in trained_on]
+
+
+def refuse_overlap(shared: list[tuple[str, str]]) -> None:
+    if shared:
+        more = f", and {len(shared) - 1} more" if len(shared) > 1 else ""
+        raise BadData(f"the same image is in train and test: {' and '.join(shared[0])}{more}")
+
+
+def _strays(shared: list[tuple[str, str]], test: ImageSet) -> list[str]:
+    """Public sets such as RESISC45 hold the odd image twice, under two names. That is no mistake of
+    the user's, so its training copy is left out. Anything more is refused.
+    """
+    renamed = all(PurePath(first).stem != PurePath(second).stem for first, second in shared)
+    if not renamed or len(shared) * ONE_STRAY_IN > len(test):
+        refuse_overlap(shared)
+    return [name for name, _ in shared]

@@ -1,0 +1,3 @@
+"""Real round trips, their metrics, and the files that a run leaves."""
+
+RESULTS = "results.json"

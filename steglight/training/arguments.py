@@ -1,0 +1,66 @@
+"""Prepare a command line for Hydra: paths as typed, and what `resume` and `ckpt` imply."""
+
+import re
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from steglight.errors import BadSetting
+from steglight.training.folder import RECORD, read_record
+
+PATH_KEYS = re.compile(r"(data|secrets)\.(train|test|root)|ckpt|resume|hydra\.(run|sweep)\.dir")
+# Hydra has already been told what these mean: quoted text, a list, a resolver, a sweep or nothing.
+HYDRA_SYNTAX = re.compile(r"""['"\[].*|.*\$\{.*|choice\(.*|null|""")
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def complete(arguments: list[str]) -> list[str]:
+    sweeping = bool({"-m", "--multirun"} & set(arguments))
+    given = {key_of(argument): argument.partition("=")[2] for argument in arguments}
+    implied = []
+    if given.get("resume", "null") != "null":
+        if sweeping:
+            raise BadSetting("to resume a sweep, run it again with hydra.sweep.dir=ITS_FOLDER")
+        folder = Path(given["resume"].strip("'\"")).expanduser()
+        implied = [*_saved(folder), f"hydra.run.dir={folder}"]
+    elif "ckpt" in given and not {"experiment", "method"} & set(given):
+        folder = Path(
+            given["ckpt"].strip("'\"").split(",")[0] if sweeping else given["ckpt"].strip("'\"")
+        ).expanduser()
+        folder = folder.parent if folder.is_file() else folder
+        if (folder / RECORD).exists():
+            kept = ("experiment", "method", "method.plane", "method.block")
+            implied = [override for override in _saved(folder) if key_of(override) in kept]
+    implied = [override for override in implied if key_of(override) not in given]
+    # argparse takes the overrides as one run of words, so the implied ones join the first of them.
+    first = next((at for at, word in enumerate(arguments) if "=" in word and word[0] != "-"), 0)
+    joined = arguments[:first] + implied + arguments[first:]
+    return [_with_quoted_paths(argument, sweeping) for argument in joined]
+
+
+def _saved(folder: Path) -> list[str]:
+    """A folder may come from anyone, so it chooses no code, option or place to write."""
+    return [
+        override
+        for override in read_record(folder)["overrides"]
+        if re.fullmatch(r"[+~]{0,2}(?!hydra)\w[\w.]*(=.*)?", override)
+        and "_target_" not in override
+        and "oc." not in override.partition("${")[2]
+    ]
+
+
+def _with_quoted_paths(argument: str, sweeping: bool) -> str:
+    """Hydra's grammar refuses accents, commas and brackets that are not in quotes."""
+    key, _, value = argument.partition("=")
+    if not PATH_KEYS.fullmatch(key_of(key)) or HYDRA_SYNTAX.fullmatch(value):
+        return argument
+    several = sweeping and not key.startswith("hydra") and not Path(value).exists()
+    paths = (
+        Path(path).expanduser().absolute() for path in (value.split(",") if several else [value])
+    )
+    return f"{key}=" + ",".join(
+        QuotedString(str(path), Quote.single).with_quotes() for path in paths
+    )

@@ -1,0 +1,160 @@
+"""What every experiment's LightningModule shares: real round trips, and the optimiser's step."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from steglight.errors import TrainingDiverged
+from steglight.evaluation.metrics import PerImage
+from steglight.evaluation.roundtrips import Case, RoundTrip
+from steglight.methods import Findings
+from steglight.nets.export import export, restore
+from steglight.nets.modelfile import ModelFile
+
+MakeOptimizer = Callable[[Iterable[nn.Parameter]], Optimizer]
+
+
+class Experiment(LightningModule):
+    """Evaluates a method. Used as it is for methods that learn nothing, and for stored models."""
+
+    def __init__(
+        self,
+        make_method: Callable[..., Any],
+        round_trip: RoundTrip,
+        network: nn.Module | None = None,
+        model: ModelFile | None = None,
+    ) -> None:
+        super().__init__()
+        self.make_method = make_method
+        self.round_trip = round_trip
+        self.network = network
+        self.model = model
+        self.per_image = PerImage()
+        self.rows = pd.DataFrame()
+
+    def set_up_method(self, model: ModelFile | None) -> None:
+        """Both sides are built from the model file, so its figures are those that a user gets."""
+        trained = {}
+        if model is not None:
+            trained["network"] = restore(model, self.device, like=self.network)
+        self.sides = self.make_method(**trained), self.make_method(**trained)
+
+    def evaluate(self, case: Case) -> Findings:
+        return self.round_trip(*self.sides, case)
+
+    def on_test_start(self) -> None:
+        self.set_up_method(self.model)
+
+    def test_step(self, case: Case) -> None:
+        self.per_image.update(case.index, case.name, self.evaluate(case).metrics)
+
+    def on_test_epoch_end(self) -> None:
+        self.rows = self.per_image.compute()
+        self.per_image.reset()
+
+
+class Learner(Experiment):
+    """Trains `network`. Subclasses give `losses`, or a whole `training_step`.
+
+    The learning rate rises over the run's first share `warmup`, and falls to 0 over its last
+    share `decay`.
+    """
+
+    network: nn.Module
+
+    def __init__(
+        self,
+        optimizer: MakeOptimizer,
+        seed: int,
+        warmup: float = 0,
+        decay: float = 0,
+        clip_norm: float = float("inf"),
+        **experiment: Any,
+    ) -> None:
+        super().__init__(**experiment)
+        self.automatic_optimization = False
+        self.make_optimizer = optimizer
+        self.seed = seed
+        self.warmup = warmup
+        self.decay = decay
+        self.clip_norm = clip_norm
+        self.progress = 0.0
+
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        """Named terms to log. `loss` is the one to minimise."""
+        raise NotImplementedError
+
+    def export(self) -> ModelFile:
+        return export(self.network)
+
+    def training_step(self, batch: Any) -> dict[str, Tensor]:
+        losses = self.losses(batch)
+        self.descend(self.optimizers(), losses["loss"])
+        return {name: value.detach() for name, value in losses.items()}
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        return [self.make_optimizer(self.network.parameters())]
+
+    def descend(self, optimizer: Any, loss: Tensor) -> None:
+        optimizer.zero_grad()
+        self.manual_backward(loss)
+        parameters = [
+            parameter for group in optimizer.param_groups for parameter in group["params"]
+        ]
+        # Ranks share their gradients, so all of them stop together.
+        norm = nn.utils.clip_grad_norm_(parameters, self.clip_norm, foreach=True)
+        if not norm.isfinite():
+            self._diverge()
+        with torch.autocast(self.device.type, enabled=False):
+            optimizer.step()
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout and noise then differ between ranks, and are the same after a resume.
+        key = self.seed, self.current_epoch, self.global_rank
+        torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        assert self.trainer.max_epochs is not None
+        epochs = self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches
+        self.progress = epochs / self.trainer.max_epochs
+        rise = self.progress / self.warmup if self.warmup else 1
+        fall = (1 - self.progress) / self.decay if self.decay else 1
+        for optimizer in self.trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * min(1, rise, fall)
+
+    def on_test_start(self) -> None:
+        # Without SyncBatchNorm, which CPUs lack, each rank has statistics of its own.
+        if self.trainer.world_size > 1:
+            for buffer in self.buffers():
+                torch.distributed.broadcast(buffer, 0)
+        if not all(tensor.isfinite().all() for tensor in self.state_dict().values()):
+            self._diverge()
+        self.model = self.export()
+        self.set_up_method(self.model)
+
+    def on_validation_start(self) -> None:
+        self.on_test_start()
+
+    def validation_step(self, case: Case) -> None:
+        self.test_step(case)
+
+    def on_validation_epoch_end(self) -> None:
+        self.on_test_epoch_end()
+
+    def _diverge(self) -> None:
+        kept = (
+            "The checkpoint of the epoch before is kept"
+            if self.current_epoch
+            else "Nothing was saved"
+        )
+        raise TrainingDiverged(
+            f"the loss is no longer finite in epoch {self.current_epoch + 1}. {kept}; "
+            "try a lower module.optimizer.lr"
+        )

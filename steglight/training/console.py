@@ -1,0 +1,58 @@
+"""A run's first lines and its closing table."""
+
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+from rich.console import Console
+from rich.table import Table
+
+from steglight.report.names import format_value, title_of
+from steglight.training.base import Experiment
+
+
+def say(text: object) -> None:
+    Console(markup=False, highlight=False, emoji=False).print(text, soft_wrap=isinstance(text, str))
+
+
+def data_name(config: DictConfig, role: str) -> str:
+    """The source's name, with the names of the folders that stand in for its parts."""
+    source = config.secrets if role == "secrets" and config.get("secrets") else config.data
+    parts = [
+        f"{part}: "
+        + ", ".join(Path(path).name for path in ([paths] if isinstance(paths, str) else paths))
+        for part in ("train", "test")
+        if (paths := source[part])
+    ]
+    return f"{source.name} ({'; '.join(parts)})" if parts else str(source.name)
+
+
+def introduce(config: DictConfig, images: dict[str, Any], module: Experiment) -> None:
+    say(f"{config.name}: recipe {config.recipe}, seed {config.seed}")
+    size = "their own size" if config.data.size is None else f"{config.data.size}²"
+    for role, counts in images.items():
+        say(
+            f"{role.capitalize()}: {data_name(config, role)}, at {size}; "
+            f"{counts['train']:,} to train, "
+            f"{counts['validation']:,} to validate, {counts['test']:,} to test"
+        )
+        if counts["left_out"]:
+            say(f"  Left out of training, as copies of test images: {counts['left_out']}")
+    if config.ckpt is not None:
+        say(f"Testing the model in {config.ckpt}, without training")
+    elif module.network is not None:
+        count = sum(parameter.numel() for parameter in module.network.parameters())
+        say(f"Network: {type(module.network).__name__}, {count:,} parameters")
+    say("Departures from the paper:" + ("" if config.launch.departures else " none"))
+    for departure in config.launch.departures:
+        say(f"  {departure}")
+
+
+def conclude(results: dict[str, Any], folder: Path) -> None:
+    table = Table("Metric", "Name", "Mean", title=f"Test images: {results['images']:,}")
+    for name, value in results["metrics"].items():
+        table.add_row(title_of(name), name, format_value(name, value))
+    say(table)
+    if results["images_without_room"]:
+        say(f"Images without room: {results['images_without_room']:,} (fits = 0 in per_image.csv)")
+    say(f"Report: {folder / 'report.html'}")

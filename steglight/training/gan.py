@@ -1,0 +1,107 @@
+"""ALIS's conditional GAN for one bit-plane."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, l1_loss, mse_loss
+from torch.optim import Optimizer
+
+from steglight.errors import BadSetting
+from steglight.nets.export import export
+from steglight.nets.generators import Discriminator, Generator, other_planes
+from steglight.nets.modelfile import ModelFile
+from steglight.training.base import Learner, MakeOptimizer
+
+
+def signed(logits: Tensor) -> Tensor:
+    """The generator's tanh output, from -1 to 1."""
+    return (logits / 2).tanh()
+
+
+RECONSTRUCTIONS = {
+    "l1": lambda logits, bits: l1_loss(signed(logits), 2 * bits - 1),
+    "cross_entropy": binary_cross_entropy_with_logits,
+}
+ADVERSARIALS = {"bce": binary_cross_entropy_with_logits, "least_squares": mse_loss, "none": None}
+CALIBRATION_PIXELS = 1 << 18
+
+
+class BitPlaneGAN(Learner):
+    network: Generator
+
+    def __init__(
+        self,
+        reconstruction: str,
+        reconstruction_weight: float,
+        adversarial: str | None,
+        discriminator_width: int,
+        discriminator_optimizer: MakeOptimizer,
+        **learner: Any,
+    ) -> None:
+        super().__init__(**learner)
+        self.reconstruction = _choose("reconstruction", reconstruction, RECONSTRUCTIONS)
+        self.reconstruction_weight = reconstruction_weight
+        self.adversarial = _choose("adversarial", adversarial or "none", ADVERSARIALS)
+        self.discriminator = Discriminator(discriminator_width) if self.adversarial else None
+        self.make_discriminator_optimizer = discriminator_optimizer
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        optimizers = super().configure_optimizers()
+        if self.discriminator is not None:
+            optimizers.append(self.make_discriminator_optimizer(self.discriminator.parameters()))
+        return optimizers
+
+    def losses(self, batch: Tensor) -> dict[str, Tensor]:
+        """Without a discriminator, this is all."""
+        reconstruction = self.reconstruction(self.network(batch), self._plane(batch))
+        return {
+            "loss": self.reconstruction_weight * reconstruction,
+            "reconstruction": reconstruction,
+        }
+
+    def training_step(self, batch: Tensor) -> dict[str, Tensor]:
+        if self.discriminator is None:
+            return super().training_step(batch)
+        optimizers: Any = self.optimizers()
+        condition, bits = other_planes(batch, self.network.plane), self._plane(batch)
+        logits = self.network(batch)
+        real, fake = 2 * bits - 1, signed(logits)
+
+        critic = (self._judge(condition, real, 1) + self._judge(condition, fake.detach(), 0)) / 2
+        self.descend(optimizers[1], critic)
+
+        with self.toggled_optimizer(optimizers[0]):
+            adversarial = self._judge(condition, fake, 1)
+            reconstruction = self.reconstruction(logits, bits)
+            loss = adversarial + self.reconstruction_weight * reconstruction
+            self.descend(optimizers[0], loss)
+        losses = {
+            "loss": loss,
+            "reconstruction": reconstruction,
+            "adversarial": adversarial,
+            "discriminator": critic,
+        }
+        return {name: value.detach() for name, value in losses.items()}
+
+    def export(self) -> ModelFile:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        count = max(1, CALIBRATION_PIXELS // data.crop**2)
+        steps = range(-(-count // data.batch_size))
+        examples = torch.cat([data.batch(0, step, slice(count)) for step in steps])
+        return export(self.network, examples.to(self.device))
+
+    def _plane(self, images: Tensor) -> Tensor:
+        return (images >> self.network.plane - 1 & 1).float()
+
+    def _judge(self, condition: Tensor, candidate: Tensor, verdict: int) -> Tensor:
+        assert self.discriminator is not None
+        scores = self.discriminator(torch.cat([condition, candidate], dim=1))
+        loss: Tensor = self.adversarial(scores, torch.full_like(scores, verdict))
+        return loss
+
+
+def _choose(key: str, name: str, choices: dict[str, Any]) -> Any:
+    if name not in choices:
+        raise BadSetting(f"module.{key} is one of {', '.join(choices)}, not {name}")
+    return choices[name]

@@ -1,0 +1,80 @@
+"""Trains any hiding and revealing pair."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import conv2d, mse_loss
+
+from steglight.evaluation.metrics import SSIM_WINDOW
+from steglight.nets.pair import HidingPair
+from steglight.training.base import Learner
+
+RAMP_START = 0.03
+
+
+class PairLearner(Learner):
+    """The loss is a weighted sum of MSE and 1 − SSIM, for the cover and for the secret.
+
+    The cover's terms grow to their full weight over the share `ramp` of the run, which keeps the
+    pair from learning to hide nothing. `noise` is added to the stego, in 8-bit levels.
+    """
+
+    network: HidingPair
+
+    def __init__(
+        self,
+        cover_mse: float,
+        cover_ssim: float,
+        secret_mse: float,
+        secret_ssim: float,
+        ramp: float,
+        rounding: bool,
+        noise: float,
+        **learner: Any,
+    ) -> None:
+        super().__init__(**learner)
+        self.weights = {"cover": (cover_mse, cover_ssim), "secret": (secret_mse, secret_ssim)}
+        self.ramp = ramp
+        self.rounding = rounding
+        self.noise = noise
+
+    def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        cover, secret = (images / 255 for images in batch)
+        stego = self.network.hide(cover, secret).float()
+        extracted = self.network.reveal(self._as_received(stego)).float()
+        cover_loss = self._distance(stego, cover, *self.weights["cover"])
+        secret_loss = self._distance(extracted, secret, *self.weights["secret"])
+        ramped = min(1, RAMP_START + self.progress / self.ramp) if self.ramp else 1
+        loss = ramped * cover_loss + secret_loss
+        return {"loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
+
+    def _as_received(self, stego: Tensor) -> Tensor:
+        """Rounding lets gradients through. Clamping stops them, as it stops the secret."""
+        if self.noise:
+            stego = stego + torch.randn_like(stego) * (self.noise / 255)
+        if not self.rounding:
+            return stego
+        stego = stego.clamp(0, 1)
+        return stego + ((stego * 255).round() / 255 - stego).detach()
+
+    def _distance(self, image: Tensor, target: Tensor, mse: float, ssim: float) -> Tensor:
+        distance = mse * mse_loss(image, target)
+        return distance + ssim * (1 - similarity(image, target)) if ssim else distance
+
+
+def similarity(first: Tensor, second: Tensor) -> Tensor:
+    """SSIM of images in [0, 1]. One axis at a time, it is five times as fast as torchmetrics'."""
+    size = min(SSIM_WINDOW, *first.shape[2:])
+    window = (-((torch.arange(size, device=first.device) - (size - 1) / 2) ** 2) / 4.5).softmax(0)
+    moments = torch.cat([first, second, first**2 + second**2, first * second], dim=1)
+    moments = moments.contiguous(memory_format=torch.channels_last)
+    bands = moments.shape[1]
+    with torch.autocast(first.device.type, enabled=False):
+        for shape in ((size, 1), (1, size)):
+            moments = conv2d(moments, window.view(shape).expand(bands, 1, *shape), groups=bands)
+    mean, other_mean, squares, product = moments.chunk(4, dim=1)
+    joint, apart = mean * other_mean, mean**2 + other_mean**2
+    luminance = (2 * joint + 0.01**2) / (apart + 0.01**2)
+    structure = (2 * (product - joint) + 0.03**2) / (squares - apart + 0.03**2)
+    return (luminance * structure).mean()

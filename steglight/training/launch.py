@@ -1,0 +1,161 @@
+"""Hydra's side: compose each job's config, and start the job.
+
+Every job of a sweep, and every DDP run, is a fresh process on its resolved config. Otherwise each
+extra rank would run the whole sweep again, and W&B would merge the jobs into one run.
+"""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import hydra
+from filelock import FileLock, Timeout
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from steglight.errors import BadSetting, SteglightError
+from steglight.evaluation import RESULTS
+from steglight.training import CONF
+from steglight.training.arguments import complete, key_of
+from steglight.training.departures import departures
+from steglight.training.failures import FAILURE, reported
+from steglight.training.folder import HARDWARE
+from steglight.training.ranks import is_first_rank, launched_outside
+
+
+class JobFailed(SteglightError):
+    """Hydra raises the first job's failure when all have run, so this one names them all."""
+
+    def __str__(self) -> str:
+        failures = sorted(Path(self.args[0]).glob(f"*/{FAILURE}"))
+        lines = [f"  {path.parent.name}: {path.read_text('utf-8')}" for path in failures]
+        return "\n".join([f"these jobs in {self.args[0]} failed:", *lines])
+
+
+def main(arguments: list[str]) -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hands errors to `reported`.
+    with reported():
+        sys.argv[1:] = complete(arguments)
+        hydra.main(str(CONF), "config", version_base="1.3")(launch)()
+
+
+def launch(config: DictConfig) -> float | None:
+    """Returns the objective, for sweepers that optimise."""
+    about = HydraConfig.get()
+    folder = Path(about.runtime.output_dir)
+    sweeping = about.mode == RunMode.MULTIRUN
+    config = _resolved(config, folder, sweeping)
+    if not sweeping and (config.trainer.devices == 1 or launched_outside()):
+        from steglight.training.job import run  # Slow to import, and a sweep does not need it.
+
+        run(config)
+        return None
+
+    if is_first_rank():
+        (folder / FAILURE).unlink(missing_ok=True)
+    per_gpu = about.runtime.choices["hydra/launcher"] == "per_gpu"
+    with tempfile.TemporaryDirectory() as scratch, _own_gpu(folder.parent, per_gpu) as gpu:
+        OmegaConf.save(config, Path(scratch, "job.yaml"))
+        command = [sys.executable, "-m", "steglight.training.job", f"{scratch}/job.yaml"]
+        status = subprocess.run(command, env=os.environ | gpu, check=False).returncode
+    if status and not sweeping:
+        raise SystemExit(1)
+    if status:
+        if not (folder / FAILURE).exists():
+            (folder / FAILURE).write_text(f"it ended with status {status}")
+        raise JobFailed(str(folder.parent))
+    if config.objective is None or not is_first_rank():
+        return None
+    history = json.loads((folder / RESULTS).read_bytes())["history"]
+    if not history or config.objective not in history[-1]:
+        raise BadSetting(f"the objective, {config.objective}, is not a figure of the last epoch")
+    return float(history[-1][config.objective])
+
+
+def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
+    about = HydraConfig.get()
+    choices, overrides = about.runtime.choices, list(about.overrides.task)
+    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    keys = {key_of(override).partition(".")[0] for override in overrides}
+    if any(key_of(override) == "data" for override in overrides) and "secrets" not in keys:
+        plain.pop("secrets", None)  # They follow an explicit `data=`.
+    plain["wandb"]["group"] = plain["wandb"]["group"] or (
+        f"{folder.parent.parent.name}/{folder.parent.name}" if sweeping else None
+    )
+    plain["launch"] = {
+        "folder": str(folder),
+        "sweep": sweeping,
+        "method": choices["method"],
+        "overrides": overrides,
+        "departures": departures(plain, choices),
+    }
+    return DictConfig(_escaped(plain))
+
+
+def _escaped(value: Any) -> Any:
+    """Resolved text, such as an override as it was typed, must not be resolved again."""
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    return value.replace("${", "\\${") if isinstance(value, str) else value
+
+
+def _gpus() -> list[str]:
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return visible.split(",")
+    import torch
+
+    if not torch.cuda.device_count():
+        raise BadSetting("hydra/launcher=per_gpu found no GPU")
+    return [str(index) for index in range(torch.cuda.device_count())]
+
+
+@contextmanager
+def _own_gpu(sweep: Path, wanted: bool) -> Iterator[dict[str, str]]:
+    """The environment for a GPU that no other job of the sweep holds."""
+    if not wanted:
+        yield {}
+        return
+    for index, gpu in cycle(enumerate(_gpus())):
+        try:
+            lock = FileLock(sweep / f".gpu{index}.lock").acquire(timeout=0.1)
+        except Timeout:
+            continue
+        with lock:
+            yield {"CUDA_VISIBLE_DEVICES": gpu}
+        return
+
+
+def _run_folder(name: str, day: str, time: str) -> str:
+    # Ranks that torchrun starts would each make a folder by their own clock. Only the first writes.
+    return f"outputs/{day}/{time}_{_slug(name)}" if is_first_rank() else "outputs"
+
+
+def _job_folder(name: str, seed: int, overrides: list[str]) -> str:
+    """The same overrides give the same folder, whatever else the sweep holds."""
+    deciding = sorted(
+        override
+        for override in overrides
+        if key_of(override) not in ("trainer", *HARDWARE) and not override.startswith("wandb.")
+    )
+    return f"{_slug(name)}-seed{seed}-{hashlib.sha256(ascii(deciding).encode()).hexdigest()[:8]}"
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"\W+", "_", str(name))[:60]
+
+
+OmegaConf.register_new_resolver("run_folder", _run_folder)
+OmegaConf.register_new_resolver("job_folder", _job_folder)
+OmegaConf.register_new_resolver("gpu_count", lambda: len(_gpus()))

@@ -1,0 +1,20 @@
+"""Trains the transport predictor."""
+
+from torch import Tensor
+
+from steglight.nets.context import ACTIVITY_SCALE
+from steglight.training.base import Learner
+
+# Smooth samples carry the payload, so a sample whose neighbours vary this much counts half.
+HALF_WEIGHT_AT = 4 * ACTIVITY_SCALE
+
+
+class PredictorLearner(Learner):
+    def losses(self, batch: list[Tensor]) -> dict[str, Tensor]:
+        grey, colour = (self._bits(rows) for rows in batch)
+        return {"loss": grey + colour, "grey_bits": grey, "colour_bits": colour}
+
+    def _bits(self, rows: Tensor) -> Tensor:
+        weights = 1 / (1 + rows[:, -4] / HALF_WEIGHT_AT)
+        bits: Tensor = (self.network(rows) * weights).sum() / weights.sum()
+        return bits

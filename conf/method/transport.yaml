@@ -4,6 +4,8 @@ defaults:
   - /optimizer: soap
 
 name: transport
+notes:
+  - This method has no paper. Its paper recipe is the schedule of the model that ships.
 payload: 10000
 network:
   _target_: steglight.nets.predictor.Predictor

@@ -204,6 +204,8 @@ def capacity(source: Path, model: Model = None, as_json: Json = False) -> None:
     if not outcome["bytes"]:
         return terminal.say(f"{source} has no room: it is too small or too noisy.")
     terminal.say(f"{source} takes up to {outcome['bytes']:,} bytes.")
+    if outcome["estimated"]:
+        terminal.say("These qualities are estimated from a part of the image:")
     for quality in outcome["qualities"]:
         terminal.say(f"{quality['bytes']:>13,} bytes at {terminal.decibels(quality['psnr'])}")
 

@@ -40,10 +40,10 @@ def images_in(folder: Path, *outputs: Path | None) -> list[Path]:
 
 
 def output_names(names: list[Path]) -> dict[Path, Path]:
-    """A JPEG cannot hold a payload, so `a.jpg` gives `a.jpg.png`, which no other file can claim."""
+    """A JPEG cannot hold a payload, so `a.jpg` gives `a.jpg.png`: `a.png` may be taken."""
     outputs = {
         name: name.with_name(f"{name.name}.png")
-        if name.suffix.lower() in (".jpg", ".jpeg")
+        if name.suffix.lower() in (".jpg", ".jpeg", ".gif")
         else name
         for name in names
     }

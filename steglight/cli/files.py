@@ -22,6 +22,8 @@ from steglight.methods.codec import secret_psnr
 
 # `capacity` measures the quality at these shares of what fits.
 SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
+MOST_MEASURED = 1 << 21
+STRIP = 48
 
 
 @dataclass(frozen=True)
@@ -83,11 +85,14 @@ class Files:
     def capacity(self, source: Path) -> dict[str, Any]:
         cover = imagefiles.read(source)
         size = api.capacity(cover.samples, **self._rules(cover))
+        part = _part_of(cover.samples)
+        sample = replace(cover, samples=part)
+        room = size if part.size == cover.samples.size else api.capacity(part, **self._rules(cover))
         qualities = []
-        for part in sorted({math.ceil(size * share) for share in SHARES} - {0}):
-            stego = api.embed(cover.samples, bytes(part), passphrase=None, **self._rules(cover))
-            qualities.append({"bytes": part, "psnr": _psnr(cover, stego)})
-        return {"bytes": size, "qualities": qualities}
+        for length in sorted({math.ceil(room * share) for share in SHARES} - {0}):
+            stego = api.embed(part, bytes(length), passphrase=None, **self._rules(cover))
+            qualities.append({"bytes": length * size // room, "psnr": _psnr(sample, stego)})
+        return {"bytes": size, "qualities": qualities, "estimated": part.size < cover.samples.size}
 
     def hide(
         self, source: Path, secret_file: Path, target: Path, passphrase: str | None, **floors: Any
@@ -131,6 +136,13 @@ class Files:
             "keep": picture.alpha,
             "model": self.model,
         }
+
+
+def _part_of(samples: Image) -> Image:
+    """Evenly spaced frames, or strips of rows, that stand for a large image."""
+    frames = samples[:: math.ceil(samples.size / MOST_MEASURED)]
+    kept = np.arange(samples.shape[1]) // STRIP % math.ceil(frames.size / MOST_MEASURED) == 0
+    return frames[:, kept]
 
 
 def _psnr(cover: Picture, stego: Image) -> float:

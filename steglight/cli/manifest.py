@@ -19,7 +19,7 @@ def name_key(name: str) -> str:
 
 
 def read_manifest(path: Path) -> dict[str, bytes]:
-    """Payloads by `name_key`. A payload is its cell's text exactly, in UTF-8."""
+    """Payloads by `name_key`. A payload is its cell's text, in UTF-8."""
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -27,6 +27,8 @@ def read_manifest(path: Path) -> dict[str, bytes]:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     for delimiter in DELIMITERS:
         if (payloads := _read(path, text, delimiter)) is not None:
+            if not payloads:
+                raise BadData(f"{path} lists no images")
             return payloads
     raise BadData(f"{path} has no header row with the columns file and payload")
 

@@ -43,6 +43,7 @@ FORMATS = [
     ),
     Format("WebP", rb"RIFF....WEBP", ".webp", pillow.decode, partial(pillow.encode, format="WEBP")),
     Format("JPEG", rb"\xff\xd8\xff", ".jpg .jpeg", pillow.decode),
+    Format("GIF", rb"GIF8", ".gif", pillow.decode),
 ]
 BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
 DICOM = BY_SUFFIX[".dcm"]

@@ -11,6 +11,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from steglight.arrays import Image
 from steglight.errors import BadImage
+from steglight.imagefiles import dicom_plugin  # noqa: F401 (it registers itself)
 from steglight.imagefiles.picture import Colour, Picture
 from steglight.limits import check_size
 
@@ -67,7 +68,10 @@ def _parse(data: bytes) -> pydicom.FileDataset:
 
 def _decompressed(dataset: pydicom.Dataset) -> bytes:
     if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        dataset.decompress(as_rgb=False, generate_instance_uid=False)
+        try:
+            dataset.decompress(as_rgb=False, generate_instance_uid=False)
+        except (RuntimeError, NotImplementedError) as error:
+            raise BadImage(f"its pixel data does not decode: {error}") from error
     if dataset.PhotometricInterpretation == "YBR_FULL_422":
         dataset.PhotometricInterpretation = "YBR_FULL"
     dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian

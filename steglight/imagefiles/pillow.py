@@ -1,4 +1,4 @@
-"""BMP, WebP and JPEG."""
+"""BMP, WebP, JPEG and GIF."""
 
 import io
 import struct
@@ -40,7 +40,8 @@ def with_metadata(picture: Picture, icc: bytes | None, exif: bytes | None) -> Pi
 
 def decode(data: bytes) -> Picture:
     image = open_image(data)
-    expanded = image.convert({"1": "L", "P": "RGB"}.get(image.mode, image.mode))
+    colours = "RGBA" if image.has_transparency_data else "RGB"
+    expanded = image.convert({"1": "L", "P": colours}.get(image.mode, image.mode))
     picture = plain(np.asarray(expanded))
     if image.mode == "CMYK":
         picture = replace(picture, colour="CMYK", alpha=())

@@ -14,7 +14,7 @@ from steglight.coding import bits
 from steglight.errors import BadImage, CheckFailed, NoRoom, PayloadTooLarge
 
 # The ranges of errors that are expanded, from the least distortion to the most room.
-RANGES = [(0, 0), (-1, -1), *((-(step + 1 >> 1), step >> 1) for step in range(1, 31))]
+RANGES = [(-(step + 1 >> 1), step >> 1) for step in range(1, 33)]
 RANGE_BITS = 5
 
 

@@ -16,7 +16,7 @@ METRICS = {
     "leakage": ("Leakage", 3),
     "luma_psnr": ("Stego PSNR, luma only (dB)", 2),
     "secret_luma_psnr": ("Secret PSNR, luma only (dB)", 2),
-    "relative_capacity": ("Relative capacity (secret bytes a cover byte)", 2),
+    "relative_capacity": ("Relative capacity", 2),
     "fits": ("Fits", 3),
     "regular": ("Regular blocks", 0),
     "singular": ("Singular blocks", 0),

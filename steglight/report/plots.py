@@ -85,11 +85,12 @@ def plots(groups: list[Group], task: str) -> Iterator[Plot]:
     if task == "hiding":
         yield from _cover_against_secret(groups)
         return
-    yield from _capacity_against_distortion(groups)
-    yield from _rs_maps(groups)
     alis = [group for group in groups if "ber" in group.rows]
+    if len(groups) > 1:
+        yield from _capacity_against_distortion(groups)
+        yield from [_ber_by_plane(alis)] if alis else []
+        yield from _rs_maps(groups)
     if alis:
-        yield _ber_by_plane(alis)
         yield _accuracy_and_map(alis)
         yield from _accuracy_capacity_distortion(alis)
 

@@ -40,6 +40,7 @@ def make_trainer(
         raise BadSetting("trainer.max_epochs must be 1 or more")
     if options["precision"] not in (32, "32-true", "bf16-mixed"):
         raise BadSetting(f"trainer.precision is 32-true or bf16-mixed, not {options['precision']}")
+    torch.backends.cudnn.deterministic = True  # One seed, one result, on a GPU too.
     plugins: list[Any] = [SafeCheckpoints()]
     if not launched_outside():
         # In a one-task SLURM job, Lightning would wait for srun to start the other ranks.

@@ -36,8 +36,10 @@ def pop_link(stack: Stack, price: int) -> tuple[int, Stack]:
 
 
 def lowest_price(rules: Rules) -> int:
-    """Lower prices would move single samples by tens of levels in 256."""
-    return -2 * PRICES_PER_OCTAVE * max((rules.highest - rules.lowest).bit_length() - 8, 0)
+    """Below 0, only samples that move in larger steps get cheaper. At this price a few of them
+    move by 20 levels in 256, and a lower one would move them further.
+    """
+    return -2 * PRICES_PER_OCTAVE * max((rules.highest - rules.lowest).bit_length() - 7, 0)
 
 
 def most_bits(taken: Yield, lowest: int) -> int:

@@ -1,0 +1,209 @@
+"""`embed`, `extract` and `capacity`."""
+
+import os
+
+import numpy as np
+import pytest
+from covers import KINDS, make_cover
+
+import steglight
+from steglight import errors
+from steglight.quality import psnr
+
+ROUND_TRIPS = int(os.environ.get("STEGLIGHT_ROUND_TRIPS", 200))
+
+
+def round_trip(cover, payload=b"doi:10.1234/abcd", passphrase=None, **options):
+    stego = steglight.embed(cover, payload, passphrase=passphrase, **options)
+    extracted, restored = steglight.extract(stego, passphrase=passphrase)
+    assert extracted == payload
+    assert (restored.dtype, stego.dtype, stego.shape) == (cover.dtype, cover.dtype, cover.shape)
+    assert np.array_equal(restored, cover)
+    return stego
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_seeded_round_trips(part):
+    fitted = 0
+    for seed in range(part, ROUND_TRIPS, 4):
+        random = np.random.default_rng(seed)
+        shapes = [(1, 900), (700, 1), (3, 3), *random.integers(17, 64, (5, 2))]
+        cover = make_cover(KINDS[seed % len(KINDS)], *shapes[random.integers(len(shapes))], seed)
+        if random.random() < 0.2:
+            cover = np.dstack([cover, cover[::-1], cover // 2])
+        if random.random() < 0.2:
+            cover = (cover * random.uniform(2, 120) - 9000).astype(np.int16)
+        size = steglight.capacity(cover)
+        # A sealed payload takes 24 bytes more than a public one, and capacity allows for that.
+        lengths = [0, size + 24 * (size > 0), random.integers(size + 1)]
+        try:
+            round_trip(cover, random.bytes(random.choice(lengths)))
+            fitted += 1
+        except errors.NoRoom:
+            assert size == 0, seed
+    assert fitted > ROUND_TRIPS / 8
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "<u2", ">u2", "<i2"])
+def test_types_bands_and_frames(colour, dtype):
+    depth = 8 * np.dtype(dtype).itemsize
+    noise = np.random.default_rng(0).integers(0, 1 << depth - 8, colour.shape)
+    deep = ((colour.astype(int) << depth - 8) + noise + np.iinfo(dtype).min).astype(dtype)[:64, :75]
+    for cover in (
+        deep,
+        deep[..., 0],
+        deep[..., :1],
+        np.dstack([deep] * 3),
+        np.stack([deep, deep[::-1]]),
+    ):
+        stego = round_trip(cover)
+        assert psnr(cover, stego, 2**depth - 1) > 48
+
+
+def test_the_arrays_layout_does_not_matter(grey):
+    stego = steglight.embed(np.asfortranarray(grey.astype(">u2")), b"x", passphrase=None)
+    same = np.ascontiguousarray(stego.astype("<u2"))[None, :, :, None]
+    assert steglight.extract(same, passphrase=None)[0] == b"x"
+
+
+def test_alpha_stays_as_it_is(colour):
+    cover = np.dstack([colour, np.full(colour.shape[:2], 255, np.uint8)])
+    assert np.array_equal(round_trip(cover)[..., 3], cover[..., 3])
+    assert np.array_equal(round_trip(cover, keep=[0, 1])[..., :2], cover[..., :2])
+    assert not np.array_equal(round_trip(cover, keep=[])[..., 3], cover[..., 3])
+
+
+@pytest.mark.parametrize("nodata", [0, 128, 255])
+@pytest.mark.parametrize("pattern", ["corner", "scattered"])
+def test_no_data_stays_and_does_not_spread(grey, nodata, pattern):
+    cover = (grey // 16 + np.clip(nodata - 8, 0, 240)).astype(np.uint8)
+    cover[cover == nodata ^ 1] = nodata ^ 2
+    if pattern == "corner":
+        cover[:100] = nodata
+    else:
+        cover[np.random.default_rng(0).random(cover.shape) < 0.3] = nodata
+    stego = round_trip(cover, bytes(steglight.capacity(cover, nodata=nodata) + 1), nodata=nodata)
+    assert np.array_equal(stego == nodata, cover == nodata)
+
+
+def test_samples_keep_within_their_range(grey):
+    cover = (grey.astype(np.int16) * 5 - 500).clip(-300, 511)
+    cover[1::2] += cover[1::2] < 0
+    cover[-3:] = -2000
+    options = {"value_range": (-300, 511)}
+    stego = round_trip(cover, bytes(steglight.capacity(cover, **options)), **options)
+    assert (stego[:-3].min(), stego.max()) == (-300, 511)
+    assert (stego[-3:] == -2000).all()
+
+
+def test_gaps_in_the_histogram_are_room():
+    cover = make_cover("noisy", 64, 64, 0).astype(np.uint16) * 257
+    assert steglight.capacity(cover) > 512
+    assert abs(round_trip(cover, bytes(100)).astype(int) - cover).max() <= 2
+
+
+def test_zeros_cost_no_more_than_random_bytes(grey):
+    payloads = bytes(400), np.random.default_rng(0).bytes(400)
+    zeros, random = (psnr(grey, round_trip(grey, payload), 255) for payload in payloads)
+    assert zeros == pytest.approx(random, abs=0.5) and zeros > 58
+
+
+def test_changing_any_one_sample_is_noticed():
+    cover = make_cover("photo", 24, 25, 3)
+    stego = round_trip(cover // 8, b"id")
+    for index in range(stego.size):
+        for change in (1, 2):
+            altered = stego.copy()
+            altered.flat[index] ^= change
+            with pytest.raises(steglight.SteglightError):
+                steglight.extract(altered, passphrase=None)
+
+
+def test_a_change_outside_the_payloads_tiles_is_noticed():
+    stego = round_trip(np.tile(make_cover("photo", 200, 200, 0), (4, 4)))
+    for corner in ((-1, -1), (400, 7), (7, 400)):
+        altered = stego.copy()
+        altered[corner] ^= 1
+        with pytest.raises(errors.CheckFailed):
+            steglight.extract(altered, passphrase=None)
+
+
+def test_passphrases(grey):
+    size = steglight.capacity(grey)
+    stego = steglight.embed(grey, bytes(size), passphrase="caf\u00e9")
+    assert steglight.extract(stego, passphrase="cafe\u0301")[0] == bytes(size)
+    with pytest.raises(errors.CheckFailed, match="passphrase is wrong"):
+        steglight.extract(stego, passphrase="cafe")
+    with pytest.raises(errors.PassphraseRequired):
+        steglight.extract(stego, passphrase=None)
+    first, second = (steglight.embed(grey, b"x", passphrase="p") for _ in range(2))
+    assert not np.array_equal(first, second)
+
+
+def test_a_public_payload_does_not_pass_for_a_sealed_one(grey):
+    with pytest.raises(errors.NotSealed):
+        steglight.extract(round_trip(grey), passphrase="mine")
+
+
+def test_nested_payloads_come_off_in_turn(colour):
+    inner = round_trip(colour, b"inner")
+    for options in ({}, {"keep": [0]}):
+        assert np.array_equal(
+            steglight.extract(round_trip(inner, b"outer", **options), passphrase=None)[1], inner
+        )
+
+
+def test_a_payload_that_is_too_large_is_told_what_fits(grey):
+    for size in (grey.size // 2, 10**7):
+        with pytest.raises(errors.PayloadTooLarge) as refusal:
+            steglight.embed(grey, bytes(size), passphrase=None)
+    assert refusal.value.size == 10**7
+    round_trip(grey, bytes(refusal.value.capacity))
+
+
+@pytest.mark.parametrize(
+    ("cover", "options", "error", "words"),
+    [
+        (np.zeros((64, 64), np.float32), {}, errors.BadImage, "float32"),
+        (np.zeros((64, 64), np.int64), {}, errors.BadImage, "8 or 16 bits"),
+        (np.zeros(4096, np.uint8), {}, errors.BadImage, "height, width"),
+        ([[1, 2]], {}, errors.BadImage, "NumPy"),
+        (np.broadcast_to(np.uint8(0), (30000, 30000)), {}, errors.BadImage, "limit"),
+        (np.zeros((5, 5), np.uint8), {}, errors.NoRoom, "too small"),
+        (make_cover("noisy", 64, 64, 0), {}, errors.NoRoom, "too noisy"),
+        (np.zeros((64, 64), np.uint8), {"value_range": (0, 999)}, errors.BadSetting, "range"),
+        (np.zeros((64, 64), np.uint8), {"keep": [1]}, errors.BadSetting, "bands"),
+        (np.zeros((64, 64), np.uint8), {"passphrase": ""}, errors.BadSetting, "passphrase"),
+        (np.zeros((64, 64), np.uint8), {"payload": "text"}, errors.BadSetting, "bytes"),
+    ],
+)
+def test_bad_input_is_named(cover, options, error, words):
+    with pytest.raises(error, match=words):
+        steglight.embed(cover, **{"payload": b"x", "passphrase": None} | options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unmarked_image_holds_nothing(kind):
+    with pytest.raises(errors.NoPayload):
+        steglight.extract(make_cover(kind, 50, 70, 0), passphrase=None)
+
+
+def test_a_newer_format_is_named(grey):
+    stego = round_trip(grey)
+    stego.flat[28] ^= 1  # The version follows the 28 bits of the magic.
+    with pytest.raises(errors.NewerFormat, match="format 9"):
+        steglight.extract(stego, passphrase=None)
+
+
+@pytest.mark.parametrize("experiment", ["transport", "alis_beta3"])
+def test_a_runs_model_is_needed_to_extract(trained, colour, experiment):
+    model = trained(experiment)
+    stego = steglight.embed(colour, b"id", passphrase=None, model=model)
+    payload, restored = steglight.extract(stego, passphrase=None, model=model)
+    assert payload == b"id" and np.array_equal(restored, colour)
+    assert steglight.capacity(colour, model=model) > 2
+    with pytest.raises(errors.WrongModel, match="model"):
+        steglight.extract(stego, passphrase=None)
+    stego[-1, -1, -1] ^= 1
+    with pytest.raises(errors.CheckFailed):
+        steglight.extract(stego, passphrase=None, model=model)

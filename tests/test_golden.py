@@ -1,0 +1,108 @@
+"""Stegos of every released format keep opening. Run this file to write those that are missing."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import steglight
+from steglight.coding.spreading import HIGHEST_PRICE, Tables
+from steglight.nets.exact_predictor import shipped
+
+GOLDEN = Path(__file__).parent / "golden"
+PAYLOAD = "golden 金".encode() * 9
+DIGESTS = {
+    "model": "248d7566b92ca3bc58b9b45dea166d47",
+    "tables": "6c8a12d70e42f82f88f02d1187ce2724",
+}
+
+
+def picture(bands, scale=1, side=56):
+    """Made of integers and a hash, so it is the same in every release of every library."""
+    y, x, band = np.indices((side, side + 5, bands))
+    noise = np.frombuffer(hashlib.shake_128(b"golden").digest(y.size), np.uint8).reshape(y.shape)
+    levels = (y * y + 3 * x * (band + 4)) // 16 + 40 * (x > y)
+    return (levels * scale + noise * scale // 64).clip(0, 255 * scale)
+
+
+def with_holes(image):
+    image[(np.indices(image.shape[:2]).sum(axis=0) % 17 == 0)] = -2000
+    return image
+
+
+EMBEDDED = {
+    "transport1_grey": (picture(1)[..., 0].astype("u1"), None, {}),
+    "transport1_rgba_sealed": (picture(4).astype("u1"), "gôlden", {}),
+    "transport1_deep_frames": (
+        np.stack([picture(2, 200, 48)] * 2).astype("<u2"),
+        None,
+        {"keep": []},
+    ),
+    "transport1_signed_nodata": (
+        with_holes(picture(1, 8) - 500).astype("<i2"),
+        None,
+        {"nodata": -2000, "value_range": (-2048, 2047)},
+    ),
+    "transport1_lattice": ((picture(1) * 257).astype("<u2"), None, {}),
+    "marked1_alis": (
+        (picture(2, side=96) // 2).astype("u1"),
+        None,
+        {"model": GOLDEN / "alis.safetensors"},
+    ),
+}
+HIDDEN = {
+    "codec1_lossy_sealed": (picture(3)[::-1].astype("u1"), "gôlden", {"psnr": 48}),
+    "codec1_lossless": (picture(1, 9, 20)[..., 0].astype("<i2"), None, {}),
+    "codec1_hamming": (picture(3, side=2).astype("u1"), None, {}),
+    "marked1_tdhn": (
+        picture(3)[::-1].astype("u1"),
+        None,
+        {"model": GOLDEN / "tdhn.safetensors", "secret_psnr": 0},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EMBEDDED)
+def test_an_embedded_golden_opens(name):
+    cover, passphrase, options = EMBEDDED[name]
+    with np.load(GOLDEN / f"{name}.npz") as stored:
+        payload, restored = steglight.extract(
+            stored["stego"], passphrase=passphrase, model=options.get("model")
+        )
+    assert payload == PAYLOAD and np.array_equal(restored, cover)
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_a_hidden_golden_opens(name):
+    _, passphrase, options = HIDDEN[name]
+    with np.load(GOLDEN / f"{name}.npz") as stored:
+        revealed = steglight.reveal(
+            stored["stego"], passphrase=passphrase, model=options.get("model")
+        )
+        # Only a trained pair runs in floats.
+        np.testing.assert_allclose(
+            revealed.astype(int), stored["revealed"], atol=int("model" in options)
+        )
+
+
+def test_the_shipped_model_and_its_tables_never_change():
+    tables = Tables(shipped().frequencies)
+    for price in range(HIGHEST_PRICE + 1):
+        tables.prepare(price)
+    spread = hashlib.sha256(tables.spread.astype("<i4").tobytes()).hexdigest()
+    assert {"model": shipped().name.hex()[:32], "tables": spread[:32]} == DIGESTS
+
+
+if __name__ == "__main__":
+    for name, (image, passphrase, options) in (EMBEDDED | HIDDEN).items():
+        if (path := GOLDEN / f"{name}.npz").exists():
+            continue
+        if name in EMBEDDED:
+            np.savez_compressed(
+                path, stego=steglight.embed(image, PAYLOAD, passphrase=passphrase, **options)
+            )
+        else:
+            stego = steglight.hide(picture(3).astype("u1"), image, passphrase=passphrase, **options)
+            revealed = steglight.reveal(stego, passphrase=passphrase, model=options.get("model"))
+            np.savez_compressed(path, stego=stego, revealed=revealed)

@@ -6,6 +6,7 @@ An image is an array of 8- or 16-bit integers, signed or not: `(height, width)`,
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
@@ -24,10 +25,9 @@ from steglight.errors import (
     WrongModel,
 )
 from steglight.limits import COVER_PSNR, SECRET_PSNR
-from steglight.methods import marked
-from steglight.methods.codec import Codec
-from steglight.methods.samples import Rules, as_frames
-from steglight.methods.transport import shows_header
+from steglight.methods import marked, transport
+from steglight.methods.codec import Codec, carrier
+from steglight.methods.samples import Rules, as_frames, with_alpha_of, without_opaque_alpha
 
 Model = str | PathLike[str] | None
 
@@ -51,11 +51,11 @@ def embed(
     if not isinstance(payload, bytes | bytearray | memoryview):
         raise BadSetting(f"the payload must be bytes, not {type(payload).__name__}")
     payload = bytes(payload)
-    rules = Rules.of(cover, value_range, nodata, keep)
+    bands, rules = _carrier(cover, value_range, nodata, keep)
     method = models.reversible(model)
-    wrapped = envelope.wrap(payload, _fingerprint(cover), passphrase)
+    wrapped = envelope.wrap(payload, _fingerprint(bands), passphrase)
     try:
-        stego = method.embed(cover, wrapped, rules, sealed=passphrase is not None)
+        stego = method.embed(bands, wrapped, rules, sealed=passphrase is not None)
     except PayloadTooLarge as error:
         fits = error.capacity - (len(wrapped) - len(payload))
         if fits <= 0:
@@ -63,11 +63,12 @@ def embed(
         raise PayloadTooLarge(len(payload), fits) from None
 
     def same(found: bytes, restored: Image, sealed: bool) -> bytes:
-        if found != wrapped or not np.array_equal(restored, cover):
+        if found != wrapped or not np.array_equal(restored, bands):
             raise CheckFailed("the stego failed its own round trip")
         return found
 
-    method.open(stego, same)
+    stego = with_alpha_of(cover, stego)
+    method.open(without_opaque_alpha(stego), same)
     return stego
 
 
@@ -87,11 +88,14 @@ def extract(stego: Image, *, passphrase: str | None, model: Model = None) -> tup
         return payload
 
     try:
-        return models.reversible(model).open(stego, unwrap)
+        payload, cover = models.reversible(model).open(without_opaque_alpha(stego), unwrap)
     except NoPayload:
         if holds_payload(stego):
             raise WrongModel("the image was made with another model: give that one") from None
+        if holds_image(stego):
+            raise NoPayload("the image holds an image from hide: open it with reveal") from None
         raise
+    return payload, with_alpha_of(stego, cover)
 
 
 def capacity(
@@ -103,8 +107,8 @@ def capacity(
     model: Model = None,
 ) -> int:
     """Bytes that fit whatever they are, with or without a passphrase. 0 means no room."""
-    rules = Rules.of(cover, value_range, nodata, keep)
-    return max(models.reversible(model).capacity(cover, rules) - envelope.LARGEST_OVERHEAD, 0)
+    room = models.reversible(model).capacity(*_carrier(cover, value_range, nodata, keep))
+    return max(room - envelope.LARGEST_OVERHEAD, 0)
 
 
 def hide(
@@ -125,31 +129,50 @@ def hide(
     quality that fits. One that would come back under `secret_psnr` is refused. A trained `model`
     has no key and gives the quality that it learnt, so it has no floor for the stego by default.
     """
-    rules = Rules.of(cover, value_range, nodata, keep)
+    bands, rules = _carrier(cover, value_range, nodata, keep)
     if model is None:
-        return Codec(COVER_PSNR if psnr is None else psnr, secret_psnr, passphrase).hide(
-            cover, secret, rules
-        )
-    return models.hiding(model, passphrase).hide(cover, secret, rules, psnr or 0, secret_psnr)
+        codec = Codec(COVER_PSNR if psnr is None else psnr, secret_psnr, passphrase)
+        return with_alpha_of(cover, codec.hide(bands, secret, rules))
+    pair = models.hiding(model, passphrase)
+    return with_alpha_of(cover, pair.hide(bands, secret, rules, psnr or 0, secret_psnr))
 
 
 def reveal(stego: Image, *, passphrase: str | None, model: Model = None) -> Image:
     """Return the hidden image, in its own size, bands and depth, or raise."""
+    method = Codec(passphrase=passphrase) if model is None else models.hiding(model, passphrase)
     try:
-        if model is None:
-            return Codec(passphrase=passphrase).reveal(stego)
-        return models.hiding(model, passphrase).reveal(stego)
-    except (NoPayload, CheckFailed):
+        return method.reveal(without_opaque_alpha(stego))
+    except NoPayload:
         if holds_payload(stego):
             raise NoPayload("the image holds a payload from embed: open it with extract") from None
         if model is None and marked.marked_kind(stego) == marked.HIDING:
             raise WrongModel("the image was made with a trained model: give that one") from None
+        if passphrase is not None and holds_image(stego):
+            raise NotSealed("the hidden image is public: open it without a passphrase") from None
         raise
 
 
 def holds_payload(image: Image) -> bool:
     """Whether the image shows a header of `embed`. One image in a million does by chance."""
-    return shows_header(image) or marked.marked_kind(image) == marked.REVERSIBLE
+    bands = without_opaque_alpha(image)
+    return transport.shows_header(bands) or marked.marked_kind(bands) == marked.REVERSIBLE
+
+
+def holds_image(image: Image) -> bool:
+    """Whether the image shows a header of `hide`, which a sealed one never does."""
+    bands = without_opaque_alpha(image)
+    return carrier.shows_header(bands) or marked.marked_kind(bands) == marked.HIDING
+
+
+def _carrier(
+    cover: Image,
+    value_range: tuple[int, int] | None,
+    nodata: int | None,
+    keep: Sequence[int] | None,
+) -> tuple[Image, Rules]:
+    rules, bands = Rules.of(cover, value_range, nodata, keep), without_opaque_alpha(cover)
+    count = as_frames(bands).shape[3]
+    return bands, replace(rules, keep=tuple(band for band in rules.keep if band < count))
 
 
 def _fingerprint(image: Image) -> bytes:

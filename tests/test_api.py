@@ -67,7 +67,7 @@ def test_the_arrays_layout_does_not_matter(grey):
 
 
 def test_alpha_stays_as_it_is(colour):
-    cover = np.dstack([colour, np.full(colour.shape[:2], 255, np.uint8)])
+    cover = np.dstack([colour, np.full(colour.shape[:2], 200, np.uint8)])
     assert np.array_equal(round_trip(cover)[..., 3], cover[..., 3])
     assert np.array_equal(round_trip(cover, keep=[0, 1])[..., :2], cover[..., :2])
     assert not np.array_equal(round_trip(cover, keep=[])[..., 3], cover[..., 3])
@@ -94,6 +94,13 @@ def test_samples_keep_within_their_range(grey):
     stego = round_trip(cover, bytes(steglight.capacity(cover, **options)), **options)
     assert (stego[:-3].min(), stego.max()) == (-300, 511)
     assert (stego[-3:] == -2000).all()
+
+
+def test_an_opaque_alpha_band_may_come_and_go(colour):
+    opaque = np.full(colour.shape[:2], 255, np.uint8)
+    assert steglight.extract(round_trip(np.dstack([colour, opaque]))[..., :3], passphrase=None)[0]
+    _, restored = steglight.extract(np.dstack([round_trip(colour), opaque]), passphrase=None)
+    assert np.array_equal(restored, np.dstack([colour, opaque]))
 
 
 def test_gaps_in_the_histogram_are_room():

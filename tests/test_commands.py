@@ -130,7 +130,8 @@ def test_nothing_is_replaced_without_force(steglight, attempt):
     Path("cover.png").chmod(0o600)
     embed(steglight, "-m", "id", "--force", output="cover.png")
     assert Path("cover.png").stat().st_mode & 0o777 == 0o600
-    attempt("extract", "cover.png", "--restore", "cover.png").fails_with("--force")
+    attempt("extract", "cover.png", "--restore", "cover.png", "-o", "id").fails_with("--force")
+    attempt("extract", "cover.png", "--restore", "cover.png", "--force").fails_with("give -o")
     attempt("extract", "cover.png", "-o", "cover.png", "--force").fails_with("place of an image")
 
 
@@ -214,6 +215,31 @@ def test_a_folder_goes_on_past_a_bad_file_and_can_be_finished(steglight, attempt
         assert set(log_of("payloads").values()) == {status}
     assert Path("payloads/sub/1.png.bin").read_bytes() == b"id"
     assert np.array_equal(load("back/5.jpg.png"), load("in/5.jpg"))
+
+
+def test_a_folder_in_place_can_be_run_again(steglight):
+    save_tiles("in", 1), save_tiles("in", 1, 1, suffix=".jpg")
+    for done in (2, 0):
+        assert (
+            embed(steglight, "-m", "id", "--force", "--json", source="in", output="in").json["done"]
+            == done
+        )
+    Path("in/1.jpg").unlink()
+    for done in (2, 0):
+        assert (
+            steglight("extract", "in", "-o", "ids", "--restore", "in", "--force", "--json").json[
+                "done"
+            ]
+            == done
+        )
+
+
+def test_an_output_is_not_skipped_once_its_sources_tags_have_changed(steglight, colour):
+    Path("in").mkdir()
+    for name in ("A patient", "Anonymous"):
+        PIL.Image.fromarray(colour).save("in/scan.tif", description=name)
+        embed(steglight, "-m", "id", "--force", source="in", output="out")
+    assert b"A patient" not in Path("out/scan.tif").read_bytes()
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")

@@ -5,6 +5,7 @@ import PIL.Image
 import pytest
 import torch
 from conftest import in_new_process, load
+from pytorch_lightning.plugins import TorchSyncBatchNorm
 from skimage import data
 
 import steglight
@@ -60,9 +61,9 @@ def test_fixed_point_ignores_threads_precision_modes_and_its_own_plane(generator
 
 def test_a_generator_from_a_gpu_ddp_run_exports_alike(generator):
     expected = export(generator, IMAGE).digest()
-    assert (
-        export(torch.nn.SyncBatchNorm.convert_sync_batchnorm(generator), IMAGE).digest() == expected
-    )
+    for convert in (TorchSyncBatchNorm().apply, TorchSyncBatchNorm().revert):
+        generator = convert(generator)
+        assert export(generator, IMAGE).digest() == expected
 
 
 def test_both_generators_pass_a_round_trip(generator):

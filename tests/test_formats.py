@@ -102,11 +102,29 @@ def test_profile_and_exif_survive(round_trip, colour, source, suffix):
             assert source != ".png" or image.text == {"Author": "somebody"}
 
 
+@pytest.mark.parametrize(
+    ("source", "suffix"), [(".bmp", ".bmp"), (".jpg", ".png"), (".tif", ".png"), (".png", ".tif")]
+)
+def test_the_resolution_survives(round_trip, colour, source, suffix):
+    PIL.Image.fromarray(colour).save(f"cover{source}", dpi=(600, 600))
+    with PIL.Image.open(round_trip(f"cover{source}", suffix)[1]) as image:
+        assert float(image.info["dpi"][0]) == pytest.approx(600, abs=0.1)
+
+
+@pytest.mark.parametrize(("source", "suffix"), [(".webp", ".webp"), (".jpg", ".png")])
+def test_xmp_and_malformed_exif_are_carried(round_trip, colour, source, suffix):
+    PIL.Image.fromarray(colour).save(f"cover{source}", xmp=b"<x/>", exif=b"Exif\0\0garbagegarbage")
+    with PIL.Image.open(round_trip(f"cover{source}", suffix)[1]) as image:
+        assert image.info["xmp"] == b"<x/>"
+
+
 def test_a_format_that_would_drop_metadata_is_refused(attempt, colour):
     PIL.Image.fromarray(colour).save("cover.png", icc_profile=ICC)
     tifffile.imwrite("cover.tif", colour, extratags=GEO)
     attempt("embed", "cover.png", "-m", "id", "-o", "out.bmp", "--public").fails_with("ICC")
     attempt("embed", "cover.tif", "-m", "id", "-o", "out.png", "--public").fails_with("geo tags")
+    tifffile.imwrite("stack.tif", np.stack([colour[..., 0]] * 5), imagej=True, truncate=True)
+    attempt("embed", "stack.tif", "-m", "id", "-o", "out.png", "--public").fails_with("other pages")
 
 
 def test_a_stego_saved_again_without_metadata_still_extracts(steglight, colour):

@@ -163,6 +163,11 @@ def test_alpha_no_data_and_range_are_kept(colour):
     assert np.array_equal(api.reveal(stego, passphrase=None), SECRET)
 
 
+def test_the_floor_holds_for_the_bits_that_a_cover_uses(colour):
+    cover = colour[..., 0].astype(np.uint16) * 4
+    assert psnr(cover, api.hide(cover, SECRET, passphrase=None), 1023) >= 45
+
+
 def test_a_passphrase_leaves_no_sign(colour):
     stego = api.hide(colour, SECRET, passphrase="right")
     assert psnr(SECRET, api.reveal(stego, passphrase="right"), 255) > 44
@@ -195,6 +200,8 @@ def test_a_poor_secret_is_refused_with_what_to_change(colour):
 def test_reveal_names_the_command_for_an_embedded_payload(colour):
     with pytest.raises(errors.NoPayload, match="extract"):
         api.reveal(api.embed(colour, b"id", passphrase=None), passphrase=None)
+    with pytest.raises(errors.NoPayload, match="reveal"):
+        api.extract(api.hide(colour, SECRET[:9, :9], passphrase=None), passphrase=None)
 
 
 def test_a_trained_pair_has_no_key_and_knows_its_own_stegos(trained, colour):

@@ -68,6 +68,7 @@ def test_ckpt_tests_a_model_without_training(steglight, trained, name):
     steglight(f"ckpt={trained(name)}", f"data.size={size}", *payload, *QUIET)
     after = results_of("run")
     assert (after["experiment"], after["history"]) == (name, [])
+    assert any(line.startswith("in training, trainer.max_epochs") for line in after["departures"])
     assert after["metrics"] == pytest.approx(before["metrics"])
 
 
@@ -235,6 +236,8 @@ def test_an_exploding_loss_stops_the_run_and_keeps_the_checkpoint(attempt, monke
         (["module.adversarial=wasserstein"], ["least_squares"]),
         (["payload=lots"], ["payload"]),
         (["seed=-1"], ["seed"]),
+        (["+trainer.limit_batches=1"], ["limit_batches"]),
+        (["module.optimizer.lr=-1"], ["learning rate"]),
         (["sead=1"], ["sead"]),
         (["data=folder"], ["data.test=DIR"]),
         (["data=folder", "data.train=nowhere"], ["no folder", "nowhere"]),
@@ -270,6 +273,11 @@ def test_bad_input_gets_one_message_before_training(attempt, arguments, words):
     outcome = attempt(*arguments, *QUIET)
     outcome.fails_with(*words)
     assert "Epoch" not in outcome.out
+
+
+def test_several_processes_for_one_device_are_refused(attempt, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
+    attempt("experiment=lsb", *QUIET).fails_with("trainer=ddp")
 
 
 def test_a_model_of_the_wrong_kind_is_named(attempt, trained):

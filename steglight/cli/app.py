@@ -20,6 +20,7 @@ RESTORES = {
     "bytes": "byte for byte",
     "bytes, unless decoded": "byte for byte if it was an uncompressed file of this format",
     "samples and tags": "with its exact samples and its tags, but not byte for byte",
+    "samples": "with its exact samples, profile and EXIF, but without its format's own tags",
 }
 
 app = typer.Typer(
@@ -144,6 +145,9 @@ def extract(
 
     files, passphrase = Files(model, force), Passphrase(public, passphrase_file)
     output = None if output == Path("-") else output
+    in_place = restore is not None and restore.resolve() == source.resolve()
+    if in_place and output is None:
+        raise BadOutput("restoring in place removes the payload, so give -o to keep it")
     if source.is_dir():
         if (home := output or restore) is None:
             raise BadSetting("for a folder, give -o FOLDER, --restore FOLDER or both")

@@ -39,7 +39,7 @@ def images_in(folder: Path, *outputs: Path | None) -> list[Path]:
     return found
 
 
-def output_names(names: list[Path]) -> dict[Path, Path]:
+def output_names(names: list[Path], in_place: bool) -> dict[Path, Path]:
     """A JPEG cannot hold a payload, so `a.jpg` gives `a.jpg.png`: `a.png` may be taken."""
     outputs = {
         name: name.with_name(f"{name.name}.png")
@@ -47,6 +47,9 @@ def output_names(names: list[Path]) -> dict[Path, Path]:
         else name
         for name in names
     }
+    if in_place:  # What an earlier run made of a JPEG is not a cover.
+        made = {output for name, output in outputs.items() if output != name}
+        outputs = {name: output for name, output in outputs.items() if name not in made}
     for output, count in Counter(outputs.values()).items():
         if count > 1:
             raise BadOutput(f"two images would both be written to {output}")

@@ -19,6 +19,7 @@ from steglight.errors import (
 )
 from steglight.imagefiles import Picture
 from steglight.methods.codec import secret_psnr
+from steglight.methods.samples import Rules, to_planes
 
 # `capacity` measures the quality at these shares of what fits.
 SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
@@ -53,7 +54,7 @@ class Files:
             "bytes": len(payload),
             "psnr": _psnr(cover, stego),
             "sealed": passphrase is not None,
-            "restores": "bytes" if _is_byte_exact(cover, target) else "samples and tags",
+            "restores": _restores(cover, target),
         }
 
     def open(self, source: Path, passphrase: Passphrase) -> tuple[bytes, Picture]:
@@ -78,8 +79,9 @@ class Files:
         if restore is not None:
             imagefiles.write(restore, cover)
             # The stego does not say whether its original was decoded on the way in.
-            exact = _is_byte_exact(cover, restore)
-            outcome["restores"] = "bytes, unless decoded" if exact else "samples and tags"
+            outcome["restores"] = _restores(cover, restore).replace(
+                "bytes", "bytes, unless decoded"
+            )
         return outcome
 
     def capacity(self, source: Path) -> dict[str, Any]:
@@ -127,6 +129,8 @@ class Files:
         if not nest and api.holds_payload(cover.samples):
             advice = "extract it first" if nest is None else "give --nest to add another over it"
             raise BadImage(f"{source} already carries a payload: {advice}")
+        if nest is None and api.holds_image(cover.samples):
+            raise BadImage(f"{source} already hides an image, which another would destroy")
         return cover
 
     def _rules(self, picture: Picture) -> dict[str, Any]:
@@ -146,19 +150,22 @@ def _part_of(samples: Image) -> Image:
 
 
 def _psnr(cover: Picture, stego: Image) -> float:
-    lowest, highest = cover.value_range
-    return quality.psnr(cover.samples, stego, highest - lowest)
+    rules = Rules.of(cover.samples, cover.value_range, cover.nodata, cover.alpha)
+    return quality.psnr(cover.samples, stego, rules.peak(to_planes(cover.samples)))
 
 
-def _is_byte_exact(picture: Picture, output: Path) -> bool:
-    same_format = imagefiles.output_format(output, picture.format).name == picture.format
-    return picture.byte_exact and same_format
+def _restores(picture: Picture, output: Path) -> str:
+    if imagefiles.output_format(output, picture.format).name != picture.format:
+        return "samples"
+    return "bytes" if picture.byte_exact else "samples and tags"
 
 
 def _bare(secret: Picture, rgb: bool) -> Image:
     """Upright samples, which mean the same without the file's tags."""
     if len(secret.samples) > 1:
         raise BadImage(f"a secret is one picture, and this file has {len(secret.samples)} frames")
+    if rgb and (secret.alpha or secret.value_range != (0, 255)):
+        raise BadImage("a trained model hides 8-bit secrets without alpha; go without --model")
     if rgb or secret.colour in ("CMYK", "YCbCr"):
         return np.asarray(secret.to_pillow().convert("RGB"))
     samples = secret.upright().copy()

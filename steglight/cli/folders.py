@@ -4,6 +4,7 @@ An output that exists is skipped only if it proves to be the one that would have
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from steglight.cli.batch import Row, Work, images_in, output_names
 from steglight.cli.files import Files
 from steglight.cli.manifest import name_key
 from steglight.cli.passphrase import Passphrase
-from steglight.errors import BadData, SteglightError
+from steglight.errors import BadData, NoPayload, SteglightError
 
 SKIPPED = {"status": "skipped", "reason": "already done"}
 
@@ -49,7 +50,7 @@ def embedding(
     def missing() -> Row:
         raise BadData(f"it is in the manifest, but there is no such image in {source}")
 
-    outputs = output_names(images_in(source, target))
+    outputs = output_names(images_in(source, target), source.resolve() == target.resolve())
     work: list[tuple[str, Work]] = [
         (name.as_posix(), partial(embed, name, target / output)) for name, output in outputs.items()
     ]
@@ -63,7 +64,13 @@ def extracting(
     files: Files, source: Path, output: Path | None, restore: Path | None, passphrase: Passphrase
 ) -> list[tuple[str, Work]]:
     def extract(name: Path) -> Row:
-        payload, cover = files.open(source / name, passphrase)
+        try:
+            payload, cover = files.open(source / name, passphrase)
+        except NoPayload:
+            in_place = restore is not None and restore.resolve() == source.resolve()
+            if in_place and output is not None and (output / f"{name}.bin").exists():
+                return SKIPPED
+            raise
 
         def unfinished(path: Path | None, is_done: Callable[[Path], bool]) -> Path | None:
             if path is None or (path.is_file() and is_done(path)):
@@ -76,7 +83,7 @@ def extracting(
             unfinished(
                 output and output / f"{name}.bin", lambda path: path.read_bytes() == payload
             ),
-            unfinished(restore and restore / name, partial(_shows, samples=cover.samples)),
+            unfinished(restore and restore / name, partial(_shows, picture=cover)),
         )
         return files.save(payload, cover, *paths) if any(paths) else SKIPPED
 
@@ -101,16 +108,17 @@ def _holds(
     output: Path, payload: bytes, source: Path, passphrase: str | None, model: Path | None
 ) -> bool:
     try:
-        found, cover = api.extract(
-            imagefiles.read(output).samples, passphrase=passphrase, model=model
-        )
+        stego, original = imagefiles.read(output).samples, imagefiles.read(source)
+        found, cover = api.extract(stego, passphrase=passphrase, model=model)
     except SteglightError:
         return False
-    return found == payload and (output.samefile(source) or _shows(source, cover))
+    if found != payload or output.samefile(source):
+        return found == payload
+    # The bytes are compared too, since the source's tags may have been changed or removed.
+    return np.array_equal(cover, original.samples) and _shows(
+        output, replace(original, samples=stego)
+    )
 
 
-def _shows(path: Path, samples: np.ndarray) -> bool:
-    try:
-        return np.array_equal(imagefiles.read(path).samples, samples)
-    except SteglightError:
-        return False
+def _shows(path: Path, picture: imagefiles.Picture) -> bool:
+    return path.read_bytes() == imagefiles.encode(path, picture)

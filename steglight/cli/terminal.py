@@ -33,6 +33,7 @@ def show_payload(payload: bytes) -> None:
         print(printable(text, allowed="\n\t\u200d"))
     else:
         sys.stdout.buffer.write(payload)
+    sys.stdout.flush()  # A failure must show before the stego is replaced.
 
 
 def decibels(value: float) -> str:

@@ -16,7 +16,7 @@ from steglight.imagefiles import dicom, netpbm, pillow, pngs, tiff
 from steglight.imagefiles.picture import Picture, plain
 from steglight.limits import MAX_SAMPLES
 
-__all__ = ["Picture", "find", "output_format", "plain", "read", "write"]
+__all__ = ["Picture", "encode", "find", "output_format", "plain", "read", "write"]
 
 # Their warnings about harmless oddities would bury our one line for each file.
 for library in ("tifffile", "imagecodecs", "pydicom"):
@@ -102,16 +102,21 @@ def output_format(path: Path, source: str | None = None) -> Format:
     return format
 
 
+def encode(path: Path, picture: Picture) -> bytes:
+    """What `write` would put at `path`."""
+    format = output_format(path, picture.format)
+    if format.name == picture.format and picture.rewrite:
+        return picture.rewrite(picture.samples)
+    assert format.encode is not None
+    return format.encode(picture)
+
+
 def write(path: Path, picture: Picture) -> None:
     """Write the file whole or not at all. It takes its name only once it has been read back."""
     format = output_format(path, picture.format)
     refusal = f"cannot write {path}: {format.name} would not keep the image's"
     try:
-        if format.name == picture.format and picture.rewrite:
-            data = picture.rewrite(picture.samples)
-        else:
-            assert format.encode is not None
-            data = format.encode(picture)
+        data = encode(path, picture)
     except (ValueError, TypeError, OSError, RuntimeError) as error:
         raise BadOutput(f"{refusal} {_describe(picture)} ({error})") from error
     with replacing(path) as draft:

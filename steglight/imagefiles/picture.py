@@ -11,6 +11,8 @@ import PIL.Image
 from steglight.arrays import Array, Image
 
 Colour = Literal["grey", "inverted grey", "RGB", "CMYK", "YCbCr", "other"]
+# The maker, and the directories of camera and GPS data: EXIF that is more than housekeeping.
+EXIF_TAGS = {271, 34665, 34853}
 ORIENTATION = PIL.ExifTags.Base.Orientation
 
 
@@ -24,6 +26,8 @@ class Picture:
     orientation: int = 1
     icc: bytes | None = None
     exif: bytes | None = None
+    xmp: bytes | None = None
+    dpi: tuple[float, float] | None = None
     # Kinds of metadata that an output must not drop, as a message names them.
     tags: frozenset[str] = frozenset()
     format: str | None = None

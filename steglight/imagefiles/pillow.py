@@ -2,18 +2,24 @@
 
 import io
 import struct
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import imagecodecs
 import numpy as np
 import PIL.Image
+import PIL.PngImagePlugin
 
 from steglight.errors import BadImage
-from steglight.imagefiles.picture import ORIENTATION, Picture, exif_of, plain
+from steglight.imagefiles.picture import EXIF_TAGS, ORIENTATION, Picture, exif_of, plain
 from steglight.limits import check_size
 
 # `check_size` takes the place of Pillow's own, lower limit.
 PIL.Image.MAX_IMAGE_PIXELS = None
+# Photo editors write megabytes of XMP.
+PIL.PngImagePlugin.MAX_TEXT_CHUNK = PIL.PngImagePlugin.MAX_TEXT_MEMORY
 BIT_FIELDS = 3
 
 
@@ -26,15 +32,20 @@ def open_image(data: bytes) -> PIL.Image.Image:
     return image
 
 
-def with_metadata(picture: Picture, icc: bytes | None, exif: bytes | None) -> Picture:
+def with_metadata(picture: Picture, info: Mapping[Any, Any]) -> Picture:
+    """`info` is a Pillow image's."""
     fields = PIL.Image.Exif()
-    fields.load(exif or b"")
+    # A malformed block is common, and is carried along unread.
+    with suppress(SyntaxError, ValueError, struct.error):
+        fields.load(info.get("exif") or b"")
     return replace(
         picture,
-        icc=icc or None,
-        exif=exif,
+        icc=info.get("icc_profile") or None,
+        exif=info.get("exif"),
+        xmp=info.get("xmp"),
+        dpi=info["dpi"] if min(info.get("dpi", [0])) > 0 else None,
         orientation=fields.get(ORIENTATION, 1),
-        tags=frozenset(["EXIF data"] if set(fields) - {ORIENTATION} else []),
+        tags=frozenset(["EXIF data"] if EXIF_TAGS & set(fields) else []),
     )
 
 
@@ -45,7 +56,7 @@ def decode(data: bytes) -> Picture:
     picture = plain(np.asarray(expanded))
     if image.mode == "CMYK":
         picture = replace(picture, colour="CMYK", alpha=())
-    return with_metadata(picture, image.info.get("icc_profile"), image.info.get("exif"))
+    return with_metadata(picture, image.info)
 
 
 def decode_bmp(data: bytes) -> Picture:
@@ -68,7 +79,18 @@ def encode(picture: Picture, format: str) -> bytes:
     if picture.colour == "CMYK":
         image = PIL.Image.frombytes("CMYK", image.size, frame.tobytes())
     file = io.BytesIO()
+    metadata = {
+        "icc_profile": picture.icc,
+        "exif": exif_of(picture),
+        "xmp": picture.xmp,
+        "dpi": picture.dpi,
+    }
     # Without `exact`, WebP drops the colour under transparent pixels.
-    exif = exif_of(picture) or b""
-    image.save(file, format, lossless=True, exact=True, icc_profile=picture.icc, exif=exif)
+    image.save(
+        file,
+        format,
+        lossless=True,
+        exact=True,
+        **{key: value for key, value in metadata.items() if value},
+    )
     return file.getvalue()

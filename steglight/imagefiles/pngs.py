@@ -1,6 +1,7 @@
 """PNG. imagecodecs keeps 16 bits, where Pillow would not, and PyPNG carries the other chunks."""
 
 import io
+import struct
 import zlib
 from dataclasses import replace
 from functools import partial
@@ -29,7 +30,7 @@ def decode(data: bytes) -> Picture:
     dropped = STRUCTURE | PACKED if expanded else STRUCTURE
     kept = [chunk for chunk in chunks if chunk[0] not in dropped]
     picture = plain(imagecodecs.png_decode(data))
-    picture = with_metadata(picture, header.info.get("icc_profile"), dict(kept).get(b"eXIf"))
+    picture = with_metadata(picture, header.info | {"exif": dict(kept).get(b"eXIf")})
     return replace(picture, rewrite=partial(_assemble, kept))
 
 
@@ -39,6 +40,12 @@ def encode(picture: Picture) -> bytes:
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(picture.icc)))
     if exif := exif_of(picture):
         chunks.append((b"eXIf", exif.removeprefix(b"Exif\0\0")))
+    if picture.xmp:
+        chunks.append((b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + picture.xmp))
+    if picture.dpi:
+        chunks.append(
+            (b"pHYs", struct.pack(">IIB", *(round(dpi / 0.0254) for dpi in picture.dpi), 1))
+        )
     return _assemble(chunks, picture.samples)
 
 

@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 from steglight.arrays import Image
 from steglight.errors import BadImage
 from steglight.imagefiles import pillow
-from steglight.imagefiles.picture import ORIENTATION, Colour, Picture
+from steglight.imagefiles.picture import EXIF_TAGS, ORIENTATION, Colour, Picture
 from steglight.imagefiles.tiff_segments import read_page, replace_samples
 from steglight.limits import check_size
 
@@ -46,7 +46,9 @@ def decode(data: bytes) -> Picture:
         samples = np.concatenate([_expanded(page) for page in frames])
         indices = [pages.index(page) for page in frames]
         extras = enumerate(first.extrasamples, samples.shape[3] - len(first.extrasamples))
-        exif = "ExifTag" in first.tags or "GPSTag" in first.tags or "Make" in first.tags
+        exif = any(code in first.tags for code in EXIF_TAGS)
+        # ImageJ may list only the first page of a stack.
+        more = pages != frames or (file.imagej_metadata or {}).get("images", 0) > len(pages)
         return Picture(
             samples,
             _colour(first),
@@ -55,9 +57,8 @@ def decode(data: bytes) -> Picture:
             alpha=tuple(band for band, kind in extras if kind in ALPHAS),
             orientation=int(first.tags.valueof(ORIENTATION, 1)),
             icc=first.iccprofile,
-            tags=frozenset(
-                ["geo tags"] * geo + ["EXIF data"] * exif + ["other pages"] * (pages != frames)
-            ),
+            dpi=_dpi(first),
+            tags=frozenset(["geo tags"] * geo + ["EXIF data"] * exif + ["other pages"] * more),
             rewrite=partial(_write_expanded if packed else replace_samples, data, indices),
             byte_exact=not packed and all(page.compression == COMPRESSION.NONE for page in frames),
         )
@@ -99,6 +100,11 @@ def _colour(page: TiffPage) -> Colour:
 
 def _bit_range(page: TiffPage) -> tuple[int, int]:
     return 0, (1 << page.bitspersample) - 1
+
+
+def _dpi(page: TiffPage) -> tuple[float, float] | None:
+    physical = "XResolution" in page.tags and page.resolutionunit in (2, 3)
+    return page.get_resolution(tifffile.RESUNIT.INCH) if physical else None
 
 
 def _nodata(page: TiffPage) -> int | None:
@@ -150,6 +156,8 @@ def _write_page(
 ) -> None:
     frame = picture.samples[0]
     photometric = next((code for code, name in COLOURS.items() if name == picture.colour), 1)
+    if picture.dpi:
+        options |= {"resolution": picture.dpi, "resolutionunit": "inch"}
     if picture.alpha:
         options["extrasamples"] = [EXTRASAMPLE.UNASSALPHA]
     writer.write(

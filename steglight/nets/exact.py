@@ -24,7 +24,8 @@ ACTIVATION_SHARE = 32
 HEADROOM = 1.25
 
 Conv = nn.Conv2d | nn.ConvTranspose2d
-Norm = nn.BatchNorm2d | nn.SyncBatchNorm
+# Under DDP on GPUs, Lightning swaps BatchNorm2d for other kinds, both before and after training.
+Norm = nn.modules.batchnorm._BatchNorm
 
 
 class ExactConv(nn.Module):

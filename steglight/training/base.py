@@ -115,6 +115,7 @@ class Learner(Experiment):
             optimizer.step()
 
     def on_train_epoch_start(self) -> None:
+        self.rows = pd.DataFrame()  # An epoch without validation has no such figures.
         # Dropout and noise then differ between ranks, and are the same after a resume.
         key = self.seed, self.current_epoch, self.global_rank
         torch.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +79,10 @@ class Recorder(Callback):
 class ProgressBar(TQDMProgressBar):
     """Shows the last validation's main figures."""
 
+    figures: Mapping[str, float] = {}
+
     def get_metrics(self, trainer: Trainer, pl_module: Any) -> dict[str, Any]:
-        figures = means(pl_module.rows)
+        self.figures = figures = means(pl_module.rows) or self.figures
         return {
             name: figures[name] for name in ("ber", "scr", "psnr", "secret_psnr") if name in figures
         }

@@ -31,8 +31,9 @@ INCIDENTAL = (
 def settings_of(config: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     """The values that decide a run's result, under dotted keys."""
     settings: dict[str, Any] = {}
+    unused = ("network", "module") if config.get("ckpt") else ()
     for name, value in config.items():
-        if (key := f"{prefix}{name}") not in INCIDENTAL:
+        if (key := f"{prefix}{name}") not in INCIDENTAL + unused:
             settings |= settings_of(value, f"{key}.") if isinstance(value, dict) else {key: value}
     return settings
 

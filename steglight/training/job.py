@@ -29,7 +29,7 @@ from steglight.report.page import write_report
 from steglight.training import console, folder
 from steglight.training.base import Experiment, Learner
 from steglight.training.callbacks import CHECKPOINT, Recorder
-from steglight.training.failures import reported
+from steglight.training.failures import reported, settings_checked
 from steglight.training.ranks import is_first_rank
 from steglight.training.trainer import make_logger, make_trainer, quieten, start_wandb
 
@@ -39,18 +39,19 @@ LIBRARIES = ("steglight", "torch", "pytorch-lightning", "numpy", "pillow")
 def run(config: DictConfig) -> None:
     quieten()
     home = Path(config.launch.folder)
-    module = make_module(config)
-    data = make_data(config)
+    with settings_checked():
+        module = make_module(config)
+        data = make_data(config)
     record = _record(config, data, module)
     folder.check_unchanged(home, record, any_code=config.resume is not None)
     if (home / folder.RECORD).exists():
         record = folder.read_record(home)
 
     recorder = Recorder(home)
-    logger = make_logger(config, record["id"])
-    trainer = make_trainer(
-        config, recorder, logger, getattr(module, "discriminator", None) is not None
-    )
+    with settings_checked():
+        logger = make_logger(config, record["id"])
+        rivals = getattr(module, "discriminator", None) is not None
+        trainer = make_trainer(config, recorder, logger, rivals)
     if isinstance(module, Learner):
         data.check_trainable(trainer.world_size)
     if (home / RESULTS).exists():
@@ -87,6 +88,7 @@ def make_module(config: DictConfig) -> Experiment:
             **parts, seed=config.seed
         )
         module.set_up_method(export(network))
+        module.configure_optimizers()
     else:
         module = Experiment(**parts, model=config.ckpt and ModelFile.read(Path(config.ckpt)))
         if module.model and not serves_like(module.model, network):

@@ -5,7 +5,6 @@ extra rank would run the whole sweep again, and W&B would merge the jobs into on
 """
 
 import hashlib
-import json
 import os
 import re
 import subprocess
@@ -25,6 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS
+from steglight.evaluation.results import read_run
 from steglight.training import CONF
 from steglight.training.arguments import complete, key_of
 from steglight.training.departures import departures
@@ -76,7 +76,7 @@ def launch(config: DictConfig) -> float | None:
         raise JobFailed(str(folder.parent))
     if config.objective is None or not is_first_rank():
         return None
-    history = json.loads((folder / RESULTS).read_bytes())["history"]
+    history = read_run(folder / RESULTS)["history"]
     if not history or config.objective not in history[-1]:
         raise BadSetting(f"the objective, {config.objective}, is not a figure of the last epoch")
     return float(history[-1][config.objective])
@@ -99,7 +99,17 @@ def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
         "overrides": overrides,
         "departures": departures(plain, choices),
     }
+    if plain["ckpt"] and (trained := _results_beside(Path(plain["ckpt"]))):
+        # The recipe that counts is the one that made the model.
+        plain["recipe"] = trained["recipe"]
+        earlier = [line for line in trained["departures"] if line not in plain["notes"]]
+        plain["launch"]["departures"] += [f"in training, {line}" for line in earlier]
     return DictConfig(_escaped(plain))
+
+
+def _results_beside(model: Path) -> dict[str, Any] | None:
+    file = (model if model.is_dir() else model.parent) / RESULTS
+    return read_run(file).results if file.is_file() else None
 
 
 def _escaped(value: Any) -> Any:

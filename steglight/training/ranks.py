@@ -3,8 +3,14 @@
 import os
 
 
+def outside_processes() -> int:
+    """Only srun sets its variable: a batch script that merely has several tasks does not count."""
+    name = "WORLD_SIZE" if "TORCHELASTIC_RUN_ID" in os.environ else "SLURM_STEP_NUM_TASKS"
+    return int(os.environ.get(name, 1))
+
+
 def launched_outside() -> bool:
-    return "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
+    return "TORCHELASTIC_RUN_ID" in os.environ or outside_processes() > 1
 
 
 def outside_rank() -> int:

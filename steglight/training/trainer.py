@@ -17,7 +17,7 @@ from pytorch_lightning.strategies import DDPStrategy
 
 from steglight.errors import BadSetting
 from steglight.training.callbacks import ProgressBar, SafeCheckpoints
-from steglight.training.ranks import launched_outside
+from steglight.training.ranks import launched_outside, outside_processes
 
 
 def quieten() -> None:
@@ -48,6 +48,10 @@ def make_trainer(
     if options["devices"] != 1 or options["num_nodes"] > 1:
         options["strategy"] = DDPStrategy(find_unused_parameters=rivals)
         options["sync_batchnorm"] = options["accelerator"] != "cpu"
+    elif outside_processes() > 1:
+        raise BadSetting(
+            f"{outside_processes()} processes were started for one device: add trainer=ddp"
+        )
     callbacks = [recorder]
     if options["enable_progress_bar"]:
         callbacks.append(ProgressBar(refresh_rate=5 if sys.stdout.isatty() else 200))

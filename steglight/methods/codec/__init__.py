@@ -48,7 +48,7 @@ class Codec:
         carrier = Carrier.prepare(original.copy(), 8 * cover.itemsize, rules, self.passphrase)
         # Alpha and no-data do not count, or they would let the rest fall below the floor.
         count = sum(carrier.counts())
-        allowed = count * (rules.highest - rules.lowest) ** 2 / 10 ** (self.psnr / 10)
+        allowed = count * rules.peak(original) ** 2 / 10 ** (self.psnr / 10)
         reserved = (len(carrier.salt) + len(carrier.place.samples)) / 2
         rate = _probed_rate(carrier, AIM * (allowed - reserved) / max(count, 1))
         for attempt in range(ATTEMPTS):
@@ -79,9 +79,7 @@ class Codec:
 
 
 def secret_psnr(secret: Image, revealed: Image) -> float:
-    """By the bits that the secret uses: 12 bits stored in 16 would gain 24 dB for nothing."""
-    depth = max((int(secret.max()) - int(secret.min())).bit_length(), 8)
-    return quality.psnr(secret, revealed, (1 << depth) - 1)
+    return quality.psnr(secret, revealed, Rules.of(secret).peak(to_planes(secret)))
 
 
 def _rescaled(rate: float, factor: float) -> float:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steglight.arrays import Array
+from steglight.arrays import Array, Image
 from steglight.coding import bits, trellis
 from steglight.coding.envelope import Key
 from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom
 from steglight.jit import compiled
 from steglight.methods.places import Place, choose_place, find_magic
-from steglight.methods.samples import Rules, scattered
+from steglight.methods.samples import Rules, scattered, to_planes
 
 VERSION = 1
 MAGIC_BITS = 40
@@ -128,6 +128,11 @@ class Carrier:
                 stream = self.key.stream(f"block {block}", 4 * count + part.stop - part.start)
                 _shuffle(samples, np.frombuffer(stream, "<u4", count).astype(np.uint32))
                 yield block * BLOCK + samples, part, bits.from_bytes(stream[4 * count :])
+
+
+def shows_header(image: Image) -> bool:
+    """Only a public one can be seen."""
+    return any(find_magic(to_planes(image), _mask(Key(None, b""), MAGIC_BITS)))
 
 
 def _header(planes: Array, depth: int, rules: Rules, size: int) -> Array:

@@ -99,8 +99,9 @@ class Sender:
             area.write(phase, trials.run(schedule[-1])[0])
             total += trials.taken(schedule[-1])
             symbols += len(phase.symbols)
-        # Other bits give another yield, by less than the square root of the symbols' count.
-        margin = 2 * isqrt(symbols) + total // 200
+        # Other bits give another yield. On flat and saturated covers, where it varies most, its
+        # deviation is about its square root, and choosing the best prices has flattered it too.
+        margin = isqrt(symbols) + 6 * isqrt(max(total, 0)) + total // 100
         spent = len(self.displaced) + (PHASES - 1) * prices.LONGEST_LINK
         return Room((total - margin - spent) // 8, margin // 8 + 16, schedule)
 

@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/python -m steglight experiment=alis_beta3 $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -88,7 +88,10 @@ def make_module(config: DictConfig) -> Experiment:
             **parts, seed=config.seed
         )
         module.set_up_method(export(network))
-        module.configure_optimizers()
+        try:
+            module.configure_optimizers()
+        except Exception as error:  # Each library has its own kinds.
+            raise BadSetting(f"the optimiser's settings cannot work: {error}") from error
     else:
         module = Experiment(**parts, model=config.ckpt and ModelFile.read(Path(config.ckpt)))
         if module.model and not serves_like(module.model, network):

@@ -3,7 +3,7 @@ defaults:
   - /optimizer: soap
 
 module:
-  # At the paper's weights, SSIM is nine tenths of the loss, and short runs lose about 5 dB.
+  # At the paper's weights, SSIM is most of the loss, and short runs lose about 5 dB.
   cover_ssim: 0.005
   secret_ssim: 0.0025
   ramp: 0.2

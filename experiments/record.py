@@ -22,18 +22,19 @@ ALL_GREY = "data=folder data.test=[DATA/standard,DATA/kodak,DATA/bossbase]"
 VOC = "data=folder data.test=DATA/voc secrets=folder"
 PAIRS = f"{VOC} secrets.test=DATA/resisc45/test"
 TRAINED_PAIRS = f"{PAIRS} data.train=DATA/bsds secrets.train=DATA/resisc45/train"
-LONG = "datamodule.crop=48 module.optimizer.lr=3e-3 module.ramp=0.03 module.warmup=0.004"
+LONG = "datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 
 RUNS = {
     "transport": f"experiment=transport recipe=paper {STANDARD} "
     "data.train=[DATA/cid22,DATA/sipi-misc]",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
+    "baluja": f"experiment=baluja {TRAINED_PAIRS}",
     "tdhn_sample": "experiment=tdhn",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
-    "network.stem_width=16 network.hide_width=48 network.reveal_width=32",
-    "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=2650 "
-    "network.widths=[32,16,16]",
+    "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
+    "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=1500 "
+    "module.optimizer.lr=6e-4 network.widths=[32,16,16]",
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
 for seed in range(3):

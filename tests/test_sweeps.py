@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import TINY, in_new_process, results_of
+from omegaconf import OmegaConf
 
 # Each rank leaves a digest of its weights and buffers, and a draw from its random stream.
 PROBE = """
@@ -39,6 +40,8 @@ def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path,
     assert [results_of(job)["seed"] for job in jobs] == [0, 1]
     assert sorted(Path().glob("multirun/*/*/*/")) == jobs and not Path("outputs").exists()
     assert [path.parents[1] for path in sorted(Path().rglob("offline-run-*"))] == jobs
+    (group,) = {OmegaConf.load(job / "config.yaml").wandb.group for job in jobs}
+    assert group.endswith(jobs[0].parent.name)
     for seed in (0, 1):
         first, second = (json.loads(Path(f"probe-{seed}-{rank}").read_text()) for rank in (0, 1))
         assert first[0] == second[0] and first[1] != second[1]

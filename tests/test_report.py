@@ -72,6 +72,7 @@ def test_seeds_become_mean_and_deviation_beside_the_published_figures(steglight,
         results["metrics"]["psnr"] = psnr
         results["settings"]["network.depth"] += seed == 2
         Path(f"sweep/{seed}/results.json").write_text(json.dumps(results))
+    shutil.copytree("sweep/0", "sweep/again")
     steglight("report", "sweep", trained("baluja"))
     rows = {row["Experiment"]: row for row in table("hiding")}
     assert (rows["tdhn, depth=3"]["Seeds"], rows["tdhn, depth=4"]["Seeds"]) == ("2", "1")

@@ -17,7 +17,7 @@ from steglight.methods.discrimination import Alis, Discrimination, split_blocks
 if TYPE_CHECKING:
     from steglight.nets.exact import ExactGenerator
 
-REGULAR, UNUSABLE, SINGULAR = -1, 0, 1
+REGULAR, SINGULAR = -1, 1  # An unusable block is 0.
 
 
 class RS:

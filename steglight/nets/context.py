@@ -19,7 +19,6 @@ UNIT = 128  # The input that stands for one unit of local activity.
 INPUT_LIMIT = 1023
 GRAIN_SIZE = 6
 GRAIN_LEVELS = 16
-STIR_LEVELS = 8
 
 
 def _offsets(radius_squared: int, same_phase: int) -> Array:

@@ -58,11 +58,12 @@ class Group:
 
 
 def grouped(runs: Iterable[Run]) -> list[Group]:
-    by_traits = defaultdict(list)
+    by_traits: dict[tuple[str, str], dict[int, Run]] = defaultdict(dict)
     for run in runs:
-        traits = Group([run]).traits
-        by_traits[run["experiment"], json.dumps(traits, sort_keys=True)].append(run)
-    groups = [Group(sorted(found, key=lambda run: run["seed"])) for found in by_traits.values()]
+        traits = json.dumps(Group([run]).traits, sort_keys=True)
+        # A seed that was run twice counts once, or it would shrink the deviation.
+        by_traits[run["experiment"], traits][run["seed"]] = run
+    groups = [Group([found[seed] for seed in sorted(found)]) for found in by_traits.values()]
     for group, label in zip(groups, labels(groups, lambda group: group["experiment"]), strict=True):
         group.label = label
     return sorted(groups, key=lambda group: (group["experiment"], _payload(group), group.label))

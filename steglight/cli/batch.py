@@ -25,10 +25,8 @@ Work = Callable[[], Row]
 
 def images_in(folder: Path, *outputs: Path | None) -> list[Path]:
     """Paths relative to `folder`. An output folder inside it is passed over."""
-    inner = [
-        output.resolve() for output in outputs if output and output.resolve() != folder.resolve()
-    ]
-    inner = [output for output in inner if folder.resolve() in output.parents]
+    resolved = [output.resolve() for output in outputs if output]
+    inner = [output for output in resolved if folder.resolve() in output.parents]
     found = [
         path.relative_to(folder)
         for path in imagefiles.find(folder)

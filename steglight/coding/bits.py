@@ -49,3 +49,9 @@ class Reader:
 def noise(seed: bytes, count: int) -> Array:
     """Bits that look random and are the same in every release, which NumPy's are not."""
     return from_bytes(hashlib.shake_128(seed).digest((count + 7) // 8))[:count]
+
+
+def whitened(message: Array, seed: bytes) -> Array:
+    """Makes any message look random. Whitening twice gives it back."""
+    mixed: Array = message ^ noise(seed, len(message))
+    return mixed

@@ -45,7 +45,7 @@ class Contexts(ImageData):
             sizes = {False: self.batch_size, True: max(self.batch_size // COLOUR_SHARE, 64)}
             rows = [self._rows(steps, size, colour, random) for colour, size in sizes.items()]
             self._pool = (epoch, pool), rows
-        return [rows[at, share].float() for rows in self._pool[1]]
+        return [rows[at, share] for rows in self._pool[1]]
 
     def _rows(self, steps: int, size: int, colour: bool, random: Generator) -> Tensor:
         parts: list[Array] = []

@@ -44,7 +44,7 @@ def decode(data: bytes) -> Picture:
             sum(page.size // page.samplesperpixel for page in counted), first.samplesperpixel
         )
         samples = np.concatenate([_expanded(page) for page in frames])
-        indices = [pages.index(page) for page in frames]
+        indices = [page.index for page in frames]
         extras = enumerate(first.extrasamples, samples.shape[3] - len(first.extrasamples))
         exif = any(code in first.tags for code in EXIF_TAGS)
         # ImageJ may list only the first page of a stack.

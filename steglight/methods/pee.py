@@ -16,6 +16,7 @@ from steglight.errors import BadImage, CheckFailed, NoRoom, PayloadTooLarge
 # The ranges of errors that are expanded, from the least distortion to the most room.
 RANGES = [(-(step + 1 >> 1), step >> 1) for step in range(1, 33)]
 RANGE_BITS = 5
+WHITENING = b"pee"
 
 
 class PEE:
@@ -25,16 +26,17 @@ class PEE:
         stego = _checked(cover)
         try:
             first = Layer.of(stego, 0)
-            first.embed(stego, bits.noise(b"capacity", max(first.room(), 0)))
+            room = first.room()
+            first.embed(stego, bits.noise(b"capacity", max(room, 0)))
             second = Layer.of(stego, 1)
         except NoRoom:
             return 0
         # The second layer's room depends on the bits in the first.
         spare = second.room() - 3 * isqrt(len(second.cells))
-        return (first.room() + spare) // 8 if spare > 0 else 0
+        return (room + spare) // 8 if spare > 0 else 0
 
     def embed(self, cover: Image, payload: bytes) -> Image:
-        message = _whitened(bits.from_bytes(payload))
+        message = bits.whitened(bits.from_bytes(payload), WHITENING)
         first = Layer.of(_checked(cover), 0)
         for share in (len(message) // 2, None):
             split = max(first.room(), 0) if share is None else share
@@ -51,7 +53,7 @@ class PEE:
         cover = _checked(stego)
         second = Layer.of(cover, 1).extract(cover)
         first = Layer.of(cover, 0).extract(cover)
-        return bits.to_bytes(_whitened(np.concatenate([first, second]))), cover
+        return bits.to_bytes(bits.whitened(np.concatenate([first, second]), WHITENING)), cover
 
 
 @dataclass
@@ -151,11 +153,6 @@ class Layer:
 def _modified(errors: Array, carried: Array | int, low: int, high: int) -> Array:
     shifted = errors + np.where(errors < low, low, high + 1)
     return np.where((low <= errors) & (errors <= high), 2 * errors + carried, shifted)
-
-
-def _whitened(message: Array) -> Array:
-    whitened: Array = message ^ bits.noise(b"pee", len(message))
-    return whitened
 
 
 def _checked(image: Image) -> Image:

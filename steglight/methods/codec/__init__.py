@@ -47,7 +47,7 @@ class Codec:
         original = to_planes(cover)
         carrier = Carrier.prepare(original.copy(), 8 * cover.itemsize, rules, self.passphrase)
         # Alpha and no-data do not count, or they would let the rest fall below the floor.
-        count = sum(carrier.counts())
+        count = sum(carrier.counts)
         allowed = count * rules.peak(original) ** 2 / 10 ** (self.psnr / 10)
         reserved = (len(carrier.salt) + len(carrier.place.samples)) / 2
         rate = _probed_rate(carrier, AIM * (allowed - reserved) / max(count, 1))

@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -86,6 +87,7 @@ class Carrier:
         usable[reserved[(start <= reserved) & (reserved < end)] - start] = False
         return usable
 
+    @cached_property
     def counts(self) -> list[int]:
         starts = range(0, self.planes.size, BLOCK)
         return [int(np.count_nonzero(self.usable(start, start + BLOCK))) for start in starts]
@@ -118,9 +120,8 @@ class Carrier:
 
     def _blocks(self, size: int) -> Iterator[tuple[Array, slice, Array]]:
         """Each block's samples in the key's order, its share of the bytes, and their whitening."""
-        counts = self.counts()
-        total, passed = max(sum(counts), 1), 0
-        for block, count in enumerate(counts):
+        total, passed = max(sum(self.counts), 1), 0
+        for block, count in enumerate(self.counts):
             part = slice(size * passed // total, size * (passed + count) // total)
             passed += count
             if part.stop > part.start:

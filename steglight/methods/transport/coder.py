@@ -28,6 +28,5 @@ coder_of = lru_cache(maxsize=2)(Coder)
 
 
 def whiten(message: Array, plan_bits: Array) -> Array:
-    """The coder needs bits that look random. Whitening twice gives the message back."""
-    whitened: Array = message ^ bits.noise(bits.to_bytes(plan_bits), len(message))
-    return whitened
+    """The coder needs bits that look random, and this seed puts the plan under the check."""
+    return bits.whitened(message, bits.to_bytes(plan_bits))

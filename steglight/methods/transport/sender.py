@@ -96,8 +96,9 @@ class Sender:
             noise = bits.noise(bytes([number]), MOST_BITS_PER_SAMPLE * len(phase.symbols) + 256)
             trials = Trials(self.coder, phase, Stack.holding(noise), None)
             schedule.append(prices.most_bits(trials.taken, self.lowest_price))
-            area.write(phase, trials.run(schedule[-1])[0])
-            total += trials.taken(schedule[-1])
+            values, left = trials.run(schedule[-1])
+            area.write(phase, values)
+            total += len(trials.stack.bits) - len(left.bits)
             symbols += len(phase.symbols)
         # Other bits give another yield. On flat and saturated covers, where it varies most, its
         # deviation is about its square root, and choosing the best prices has flattered it too.

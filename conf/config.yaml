@@ -8,6 +8,7 @@ defaults:
   - recipe: quick
   - optional schedule: ${method}_${recipe}
   - experiment: null
+  - tuning: null # plain switches all of it off.
   - override hydra/job_logging: disabled
   - override hydra/hydra_logging: disabled
 
@@ -17,6 +18,15 @@ ckpt: null # A run's folder: test its model, without training.
 resume: null # A run's folder: go on from its last checkpoint.
 objective: null # What a job returns to an optimising sweeper, such as val/psnr.
 notes: [] # Departures from the paper that no setting shows.
+
+tuning:
+  fused: true # Adam's step as one kernel.
+  # These are true, false, or the kind of device on which they are true: gpu or cpu.
+  channels_last: true
+  keep_memory: cpu
+  # These are slow to start, so only the paper recipes ask for them.
+  compile: false
+  workers: false
 
 wandb:
   mode: offline # or online, or disabled

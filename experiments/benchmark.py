@@ -3,7 +3,7 @@
     python experiments/benchmark.py [NAME ...]
 
 The inputs are made from two of scikit-image's JPEG photographs, on which nothing was trained or
-tuned. Run it on an idle machine.
+tuned. Run it on an idle machine. `tuning` and `lightning` use a GPU if there is one.
 """
 
 import contextlib
@@ -13,17 +13,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import torch
-from hydra import compose, initialize_config_dir
+import training_speed as speed
 from hydra.utils import instantiate
 from plain_tdhn import as_plain
-from pytorch_lightning import Trainer
 from skimage import data
+from training_speed import ON_GPU, config_of, photograph
 
 import steglight
 from steglight import cli
@@ -31,10 +33,10 @@ from steglight.methods.discrimination import LocalVariance
 from steglight.methods.rs import RS
 from steglight.nets.export import export, restore
 from steglight.nets.generators import UNet
-from steglight.training import CONF, job
 from steglight.training.trainer import quieten
 
 BENCHMARKS = {}
+ON_GPU_STEPS = {"alis_beta3 paper": 150, "tdhn paper": 100}
 QUIET = ["wandb.mode=disabled", "trainer.enable_progress_bar=false"]
 
 
@@ -55,20 +57,6 @@ def seconds(work, repeats=5):
 
 def show(name, value, goal=""):
     print(f"{name:<76}{value:>9.3f}   {goal}", flush=True)
-
-
-def photograph(height, width, mode="RGB", source=data.rocket):
-    """Reduced enough to lose its JPEG blocks, mirrored out to size, and given sensor noise."""
-    image = np.asarray(PIL.Image.fromarray(source()).convert(mode).reduce(2))
-    margins = [(0, height), (0, width), (0, 0)][: image.ndim]
-    image = np.pad(image, margins, mode="symmetric")[:height, :width]
-    noise = np.random.default_rng(0).integers(0, 4, image.shape, np.uint8)
-    return image.clip(0, 252) + noise
-
-
-def config_of(*overrides):
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        return compose("config", list(overrides))
 
 
 @cache
@@ -193,67 +181,46 @@ def alis():
     show("ALIS on 16 MP, peak GiB", peak, "< 2")
 
 
-def step_seconds(network, images, optimizer):
-    def step():
-        optimizer.zero_grad()
-        stego = network.hide(*images)
-        errors = stego - images[0], network.reveal(stego) - images[1]
-        sum(error.square().mean() for error in errors).backward()
-        optimizer.step()
-
-    return seconds(step, 8 if images[0].shape[2] < 100 else 2)
-
-
 @benchmark
-def tdhn():
-    for recipe, side in (("quick", 40), ("paper", 96)):
-        merged = instantiate(config_of("experiment=tdhn", f"recipe={recipe}").network)
-        plain = as_plain(merged)
-        images = torch.rand(2, 4, 3, side, side)
-        torch.testing.assert_close(
-            plain.reveal(plain.hide(*images)), merged.reveal(merged.hide(*images))
-        )
-        merged.to(memory_format=torch.channels_last)
-        slow = step_seconds(plain, images, torch.optim.Adam(plain.parameters()))
-        fast = step_seconds(merged, images, torch.optim.Adam(merged.parameters(), fused=True))
-        show(
-            f"TDHN's training step, {recipe} network at {side}², speed to its plain form",
-            slow / fast,
-            "≥ 2",
-        )
-
-
-def learner_and_data(name, steps):
-    config = config_of(f"experiment={name}", f"datamodule.steps={steps}")
-    return job.make_module(config), job.make_data(config)
+def tuning():
+    network = instantiate(config_of("experiment=tdhn").network)
+    plain, images = as_plain(network), torch.rand(2, 1, 3, 40, 40)
+    torch.testing.assert_close(
+        plain.reveal(plain.hide(*images)), network.reveal(network.hide(*images))
+    )
+    # SOAP treats each layer as a whole, so only Adam takes the same step in both forms.
+    on_cpu = {"tdhn quick": 100, "tdhn paper": 2}
+    for name, steps in (ON_GPU_STEPS if ON_GPU else on_cpu).items():
+        overrides = [*overrides_of(name), "optimizer=adam"]
+        slow, fast = (isolated(form, overrides, steps) for form in (speed.plain, speed.tuned))
+        show(f"{name}: a training step, milliseconds", fast * 1000)
+        show("  speed to its plain form", slow / fast, "≥ 2")
 
 
 @benchmark
 def lightning():
-    for name, steps in (("alis_beta3", 80), ("tdhn", 80), ("baluja", 80), ("transport", 900)):
-        module, source = learner_and_data(name, steps)
-        batches = [source.batch(0, step, slice(None)) for step in range(steps)]
-        # The same step, with nothing of Lightning's under it.
-        optimizers = module.configure_optimizers()
-        module.optimizers = lambda found=optimizers: found if len(found) > 1 else found[0]
-        module.manual_backward = torch.Tensor.backward
-        module.toggled_optimizer = lambda _, rival=optimizers[-1]: frozen(rival)
-        bare = seconds(lambda: [module.training_step(batch) for batch in batches], 1)  # noqa: B023
-
-        module, source = learner_and_data(name, steps)
-        trainer = Trainer(accelerator="cpu", max_epochs=1, limit_val_batches=0, barebones=True)
-        fitted = seconds(lambda: trainer.fit(module, datamodule=source), 1)  # noqa: B023
+    on_cpu = {
+        "alis_beta3 quick": 200,
+        "tdhn quick": 200,
+        "baluja quick": 200,
+        "transport quick": 750,
+    }
+    for name, steps in (ON_GPU_STEPS if ON_GPU else on_cpu).items():
+        bare, fitted = (
+            isolated(form, overrides_of(name), steps) for form in (speed.bare, speed.tuned)
+        )
         show(f"{name} through Lightning, speed to a bare loop", bare / fitted, "≥ 0.9")
 
 
-@contextlib.contextmanager
-def frozen(optimizer):
-    weights = optimizer.param_groups[0]["params"]
-    for weight in weights:
-        weight.requires_grad_(False)
-    yield
-    for weight in weights:
-        weight.requires_grad_(True)
+def overrides_of(name):
+    experiment, recipe = name.split()
+    return [f"experiment={experiment}", f"recipe={recipe}"]
+
+
+def isolated(function, *arguments):
+    """In a process of its own, since some tuning lasts as long as the process."""
+    with ProcessPoolExecutor(1, get_context("spawn"), quieten) as process:
+        return process.submit(function, *arguments).result()
 
 
 @benchmark

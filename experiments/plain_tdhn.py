@@ -18,16 +18,14 @@ def part_of(conv, first, count):
     return part
 
 
-class Branches(nn.Module):
-    """One module for each branch, on its own share of the channels or on all of them."""
-
-    def __init__(self, modules, shared=False):
-        super().__init__()
-        self.parts, self.shared = nn.ModuleList(modules), shared
-
+class Paths(nn.ModuleList):
     def forward(self, features):
-        shares = [features] * len(self.parts) if self.shared else features.chunk(len(self.parts), 1)
-        return torch.cat([part(share) for part, share in zip(self.parts, shares, strict=True)], 1)
+        return torch.cat([path(features) for path in self], 1)
+
+
+class Branches(nn.ModuleList):
+    def forward(self, branches):
+        return [module(branch) for module, branch in zip(self, branches, strict=True)]
 
 
 class Residual(nn.Sequential):
@@ -35,37 +33,29 @@ class Residual(nn.Sequential):
         return features + relu(super().forward(features))
 
 
-def inception(merged, branch):
-    width = merged.reduce.out_channels // merged.branches // 4
-    paths = []
-    for index, path in enumerate(merged.paths):
-        rest = [part_of(path[0], branch * width, width), nn.ReLU()] if index in (1, 2) else [path]
-        reduce = part_of(merged.reduce, (4 * branch + index) * width, width)
-        paths.append(nn.Sequential(reduce, nn.ReLU(), *rest))
-    return Branches(paths, shared=True)
-
-
 def branch_of(module, branch):
-    if isinstance(module, Inception):
-        return inception(module, branch)
-    width = module.project.out_channels // module.project.groups
-    return Residual(
-        inception(module.inception, branch), part_of(module.project, branch * width, width)
-    )
+    if not isinstance(module, Inception):
+        width = module.project.out_channels // module.project.groups
+        project = part_of(module.project, branch * width, width)
+        return Residual(branch_of(module.inception, branch), project)
+    width = module.reduce.out_channels // module.reduce.groups // 4
+    paths = Paths()
+    for index, path in enumerate(module.paths):
+        rest = [part_of(path[0], branch * width, width), nn.ReLU()] if index in (1, 2) else [path]
+        reduce = part_of(module.reduce, (4 * branch + index) * width, width)
+        paths.append(nn.Sequential(reduce, nn.ReLU(), *rest))
+    return paths
 
 
 def as_plain(merged):
     """A copy that computes the same function, in the default memory layout."""
     plain = copy.deepcopy(merged)
-    for channel in (plain.cover, plain.secret):
-        width = channel.reduce.out_channels // len(channel.scales)
-        channel.reduce = Branches(
-            part_of(channel.reduce, n * width, width) for n in range(len(channel.scales))
-        )
-    for name, count in (("hider", plain.branches), ("revealer", plain.revealer[0].branches)):
-        *body, output = getattr(plain, name)
-        branches = (nn.Sequential(*(branch_of(module, n) for module in body)) for n in range(count))
-        setattr(plain, name, nn.Sequential(Branches(branches, shared=name == "revealer"), output))
+    for trunk, count in (
+        (plain.hider, plain.hide_branches),
+        (plain.revealer, plain.reveal_branches),
+    ):
+        for index, module in enumerate(list(trunk)[:-1]):
+            trunk[index] = Branches(branch_of(module, branch) for branch in range(count))
     features = plain.folding.features
     plain.folding.features = lambda image: features(image).contiguous()
     return plain

@@ -3,7 +3,7 @@
     python experiments/record.py DATA RUNS [PATTERN ...]
 
 DATA holds the image folders that docs/results.md lists. A run that is already finished in RUNS is
-only copied.
+only copied. The runs that need a GPU are made by gpu.py.
 """
 
 import json
@@ -33,7 +33,7 @@ RUNS = {
     "tdhn_sample": "experiment=tdhn",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
     "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
-    "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=1500 "
+    "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=2650 "
     "module.optimizer.lr=6e-4 network.widths=[32,16,16]",
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
@@ -54,9 +54,19 @@ for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"
 
+# As many steps as a few minutes allow. With so few images, an epoch is many passes.
+GPU_RUNS = {
+    "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "
+    "data.train=[DATA/cid22,DATA/sipi-misc,DATA/bsds] datamodule.jitter=true "
+    "trainer.max_epochs=10 datamodule.steps=1000",
+    "tdhn_paper": f"experiment=tdhn recipe=paper {TRAINED_PAIRS} "
+    "trainer.max_epochs=10 datamodule.steps=1000",
+    "tdhn_paper_aid": f"ckpt=RUNS/tdhn_paper {VOC} secrets.test=DATA/aid",
+}
+
 
 def record(name, data, runs):
-    words, folder = RUNS[name].split(), runs / name
+    words, folder = (RUNS | GPU_RUNS)[name].split(), runs / name
     if not (folder / "results.json").exists():
         typed = [word.replace("DATA/", f"{data}/").replace("RUNS/", f"{runs}/") for word in words]
         sys.argv = ["steglight", *typed, f"hydra.run.dir={folder}", "wandb.mode=disabled"]

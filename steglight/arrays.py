@@ -8,3 +8,6 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 # Integer samples: (height, width), (height, width, bands) or (frames, height, width, bands).
 Image: TypeAlias = NDArray[np.integer[Any]]
+
+# Float32 holds every integer below this.
+EXACT_BELOW = 2**24

@@ -14,4 +14,4 @@ module:
     _partial_: true
     lr: 2e-4
     betas: [0.5, 0.999]
-    fused: true
+    fused: ${tuning.fused}

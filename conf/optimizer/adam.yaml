@@ -2,4 +2,4 @@
 _target_: torch.optim.Adam
 _partial_: true
 betas: [0.9, 0.999]
-fused: true
+fused: ${tuning.fused}

@@ -17,3 +17,7 @@ datamodule:
   jitter: false
 trainer:
   max_epochs: 100
+  precision: auto
+tuning:
+  compile: gpu
+  workers: gpu

@@ -47,7 +47,11 @@ class Files:
     def embed(
         self, source: Path, target: Path, payload: bytes, passphrase: str | None, nest: bool
     ) -> dict[str, Any]:
-        cover = self._cover(source, target, nest)
+        cover = self._cover(source, target)
+        if not nest and api.holds_payload(cover.samples):
+            raise BadImage(
+                f"{source} already carries a payload: give --nest to add another over it"
+            )
         stego = api.embed(cover.samples, payload, passphrase=passphrase, **self._rules(cover))
         imagefiles.write(target, replace(cover, samples=stego))
         return {
@@ -99,7 +103,11 @@ class Files:
     def hide(
         self, source: Path, secret_file: Path, target: Path, passphrase: str | None, **floors: Any
     ) -> dict[str, Any]:
-        cover = self._cover(source, target, nest=None)
+        cover = self._cover(source, target)
+        if api.holds_payload(cover.samples):
+            raise BadImage(f"{source} already carries a payload: extract it first")
+        if api.holds_image(cover.samples):
+            raise BadImage(f"{source} already hides an image, which another would destroy")
         secret = _bare(imagefiles.read(secret_file), rgb=self.model is not None)
         stego = api.hide(
             cover.samples, secret, passphrase=passphrase, **floors, **self._rules(cover)
@@ -121,16 +129,10 @@ class Files:
         imagefiles.write(target, picture)
         return dict(zip(("height", "width", "bands"), picture.samples.shape[1:], strict=True))
 
-    def _cover(self, source: Path, target: Path, nest: bool | None) -> Picture:
-        """`nest` is None for `hide`, which would destroy a payload for good."""
+    def _cover(self, source: Path, target: Path) -> Picture:
         cover = imagefiles.read(source)
         imagefiles.output_format(target, cover.format)
         self.check_output(target)
-        if not nest and api.holds_payload(cover.samples):
-            advice = "extract it first" if nest is None else "give --nest to add another over it"
-            raise BadImage(f"{source} already carries a payload: {advice}")
-        if nest is None and api.holds_image(cover.samples):
-            raise BadImage(f"{source} already hides an image, which another would destroy")
         return cover
 
     def _rules(self, picture: Picture) -> dict[str, Any]:

@@ -7,13 +7,15 @@ of it. So a run sees the same batches on any number of devices, and after a resu
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from steglight.data import augment
 from steglight.data.cache import ImageSet
@@ -22,18 +24,26 @@ from steglight.errors import BadData, BadSetting
 from steglight.evaluation.roundtrips import Case
 
 
+@dataclass
 class Lazy:
-    """A sized loader whose items are made when asked for. They are too cheap to need workers."""
+    """A sized loader whose items are made when asked for, or ahead of that by `workers`."""
 
-    def __init__(self, make: Callable[[int], Any], indices: Sequence[int]) -> None:
-        self.make = make
-        self.indices = indices
+    make: Callable[[int], Any]
+    indices: Any
+    workers: int = 0
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.make, self.indices)
+        # A generator, so that workers are forked only when their epoch has begun.
+        if not self.workers:
+            yield from map(self.make, self.indices)
+            return
+        make: Any = self.make
+        yield from DataLoader(
+            self.indices, None, collate_fn=make, num_workers=self.workers, pin_memory=True
+        )
 
 
 class ImageData(LightningDataModule, ABC):
@@ -58,6 +68,7 @@ class ImageData(LightningDataModule, ABC):
         self.steps = steps or math.ceil(len(covers.train) / batch_size)
         self.crop = crop
         self.jitter = jitter
+        self.workers = 0
 
     @abstractmethod
     def batch(self, epoch: int, step: int, share: slice) -> Any:
@@ -97,7 +108,10 @@ class ImageData(LightningDataModule, ABC):
         trainer = self.trainer
         assert trainer is not None
         share = slice(trainer.global_rank, None, trainer.world_size)
-        return Lazy(lambda step: self.batch(trainer.current_epoch, step, share), range(self.steps))
+        steps = range(self.steps)
+        return Lazy(
+            lambda step: self.batch(trainer.current_epoch, step, share), steps, self.workers
+        )
 
     def val_dataloader(self) -> Lazy:
         return self._cases("validation")

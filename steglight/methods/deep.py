@@ -9,6 +9,7 @@ from torch import Tensor
 from steglight.arrays import Array, Image
 from steglight.errors import BadImage
 from steglight.nets.pair import HidingPair
+from steglight.nets.precision import full_precision
 from steglight.nets.tiling import tiled
 
 
@@ -35,7 +36,7 @@ class Deep:
 
         def on_tile(*tiles: Array) -> Array:
             inputs = [torch.tensor(tile, device=device)[None].movedim(3, 1) / 255 for tile in tiles]
-            with torch.no_grad(), torch.autocast(device.type, enabled=False):
+            with full_precision(device):
                 output = function(*inputs)[0].movedim(0, 2)
             return (output * 255).round().clamp(0, 255).byte().cpu().numpy()
 

@@ -7,18 +7,16 @@ matrix products: a library's convolution might choose a Winograd or FFT kernel, 
 
 import copy
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle
 
-from steglight.arrays import Array
+from steglight.arrays import EXACT_BELOW, Array
 from steglight.errors import BadData
 from steglight.nets.generators import Generator
+from steglight.nets.precision import full_precision
 
-EXACT_BELOW = 2**24
 # Activations have far longer tails than weights, so they get this many times the range.
 ACTIVATION_SHARE = 32
 HEADROOM = 1.25
@@ -97,17 +95,6 @@ class ExactConv(nn.Module):
         return sums.view(count, height, width, -1)[:, : height - reach, : width - reach].float()
 
 
-@contextmanager
-def _full_precision(device: torch.device) -> Iterator[None]:
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, matmul.fp32_precision = matmul.fp32_precision, "ieee"
-    try:
-        with torch.autocast(device.type, enabled=False), torch.no_grad():
-            yield
-    finally:
-        matmul.fp32_precision = before
-
-
 class ExactGenerator(nn.Module):
     """A generator in fixed point. It maps an image to the predicted bits of its plane."""
 
@@ -136,7 +123,7 @@ class ExactGenerator(nn.Module):
     def predict(self, image: Array) -> Array:
         """`(height, width)` uint8 to booleans."""
         device = next(self.buffers()).device
-        with _full_precision(device):
+        with full_precision(device):
             logits: Tensor = self.generator(torch.tensor(image, device=device)[None, None])
         return (logits[0, 0] > 0).cpu().numpy()
 
@@ -149,7 +136,7 @@ def _largest_inputs(generator: Generator, examples: Tensor) -> dict[nn.Module, f
 
     convs = [layer for layer in generator.modules() if isinstance(layer, Conv)]
     hooks = [conv.register_forward_pre_hook(record) for conv in convs]
-    with _full_precision(examples.device):
+    with full_precision(examples.device):
         generator(examples)
     for hook in hooks:
         hook.remove()

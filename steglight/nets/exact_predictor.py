@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from steglight.arrays import Array
+from steglight.arrays import EXACT_BELOW, Array
 from steglight.errors import BadData
 from steglight.jit import compiled
 from steglight.nets import context
 from steglight.nets.context import ACTIVITY_SCALE, TAPS, UNIT, Contexts
 from steglight.nets.modelfile import ModelFile
 
-EXACT_BELOW = 2**24
 ACTIVATION_LIMIT = 2047  # In the inputs' unit.
 OUTPUT_UNIT = 1024
 

@@ -42,7 +42,7 @@ def restore(
         network = _blank(model, like)
         if isinstance(network, Generator):
             network = ExactGenerator(network)
-        state = {key: torch.tensor(array) for key, array in model.arrays.items()}
+        state = {key: torch.tensor(array, device=device) for key, array in model.arrays.items()}
         network.load_state_dict(state, assign=True)
     except SteglightError:
         raise

@@ -16,9 +16,9 @@ from steglight.errors import BadSetting
 
 def other_planes(image: Tensor, plane: int) -> Tensor:
     """The seven bit-planes of `(N, 1, H, W)` uint8 other than `plane`, as ±1."""
-    masks = image.new_tensor([1 << bit for bit in range(8) if bit != plane - 1])
-    bits = image.permute(0, 2, 3, 1) & masks
-    return (bits != 0).permute(0, 3, 1, 2).float() * 2 - 1
+    places = torch.arange(7, dtype=torch.uint8, device=image.device)
+    bits = image.permute(0, 2, 3, 1) >> places + (places >= plane - 1) & 1
+    return bits.permute(0, 3, 1, 2).float() * 2 - 1
 
 
 def initialise_xavier(network: nn.Module) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle
+from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from steglight.errors import BadSetting
 
@@ -43,14 +43,16 @@ class Folding:
         self.channels = 3 * fold * fold
 
     def features(self, image: Tensor) -> Tensor:
-        height, width = image.shape[2:]
-        whole = pad(image, (0, -width % self.fold, 0, -height % self.fold), mode="replicate")
-        folded = pixel_unshuffle((whole - 0.5) * GAIN, self.fold)
+        # Not `pad`: torch.compile fails on the gradient of its replicate mode.
+        for axis in (2, 3):
+            if lacking := -image.shape[axis] % self.fold:
+                image = torch.cat([image, *[image.narrow(axis, -1, 1)] * lacking], axis)
+        folded = pixel_unshuffle((image - 0.5) * GAIN, self.fold)
         return folded.contiguous(memory_format=torch.channels_last)
 
     def image(self, features: Tensor, like: Tensor) -> Tensor:
         height, width = like.shape[2:]
-        return pixel_shuffle(features, self.fold)[:, :, :height, :width] / GAIN + 0.5
+        return pixel_shuffle(features.float(), self.fold)[:, :, :height, :width] / GAIN + 0.5
 
     def output_layer(self, inputs: int) -> nn.Conv2d:
         return nn.Conv2d(inputs, self.channels, 3, padding=1)

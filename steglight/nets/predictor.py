@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from steglight.arrays import Array
+from steglight.arrays import EXACT_BELOW, Array
 from steglight.nets import context
 from steglight.nets import exact_predictor as exact
 from steglight.nets.context import ACTIVITY_SCALE, TAPS, UNIT
@@ -51,7 +51,7 @@ class Network(nn.Module):
             # The half turns the receiver's rounding down into rounding to nearest.
             weights, bias = weights.T * unit / UNIT, bias * unit + 0.5
             limit = exact.ACTIVATION_LIMIT if index else context.INPUT_LIMIT
-            room = exact.EXACT_BELOW - len(weights) * limit
+            room = EXACT_BELOW - len(weights) * limit
             shift = np.floor(np.log2(room / (abs(weights).sum(0) * limit + abs(bias)))).clip(max=20)
             arrays |= {
                 f"{kind}.{index}.weights": np.rint(weights * 2**shift).astype(np.int16),

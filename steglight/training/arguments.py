@@ -43,9 +43,12 @@ def complete(arguments: list[str]) -> list[str]:
 
 def _saved(folder: Path) -> list[str]:
     """A folder may come from anyone, so it chooses no code, option or place to write."""
+    record = read_record(folder)
+    # The run keeps its precision, whatever the default is by now.
+    precision = f"trainer.precision={record['settings']['trainer.precision']}"
     return [
         override
-        for override in read_record(folder)["overrides"]
+        for override in dict.fromkeys([*record["overrides"], precision])
         if re.fullmatch(r"[+~]{0,2}(?!hydra)\w[\w.]*(=.*)?", override)
         and "_target_" not in override
         and "oc." not in override.partition("${")[2]

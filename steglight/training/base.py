@@ -1,5 +1,6 @@
 """What every experiment's LightningModule shares: real round trips, and the optimiser's step."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,6 +19,8 @@ from steglight.nets.export import export, restore
 from steglight.nets.modelfile import ModelFile
 
 MakeOptimizer = Callable[[Iterable[nn.Parameter]], Optimizer]
+# Reading a loss makes the host wait for the GPU, so it is done once in so many steps.
+CHECK_EVERY = 50
 
 
 class Experiment(LightningModule):
@@ -67,6 +70,8 @@ class Learner(Experiment):
     """
 
     network: nn.Module
+    # The methods that `tuning.compile` applies to. They should be functions of tensors alone.
+    compilable: tuple[str, ...] = ("losses",)
 
     def __init__(
         self,
@@ -74,7 +79,7 @@ class Learner(Experiment):
         seed: int,
         warmup: float = 0,
         decay: float = 0,
-        clip_norm: float = float("inf"),
+        clip_norm: float = math.inf,
         **experiment: Any,
     ) -> None:
         super().__init__(**experiment)
@@ -85,6 +90,8 @@ class Learner(Experiment):
         self.decay = decay
         self.clip_norm = clip_norm
         self.progress = 0.0
+        self.finite = torch.tensor(True)
+        self.check_due = False
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """Named terms to log. `loss` is the one to minimise."""
@@ -102,15 +109,11 @@ class Learner(Experiment):
         return [self.make_optimizer(self.network.parameters())]
 
     def descend(self, optimizer: Any, loss: Tensor) -> None:
+        self._watch(loss)
         optimizer.zero_grad()
         self.manual_backward(loss)
-        parameters = [
-            parameter for group in optimizer.param_groups for parameter in group["params"]
-        ]
-        # Ranks share their gradients, so all of them stop together.
-        norm = nn.utils.clip_grad_norm_(parameters, self.clip_norm, foreach=True)
-        if not norm.isfinite():
-            self._diverge()
+        if self.clip_norm < math.inf:
+            self._clip([weight for group in optimizer.param_groups for weight in group["params"]])
         with torch.autocast(self.device.type, enabled=False):
             optimizer.step()
 
@@ -122,7 +125,9 @@ class Learner(Experiment):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         assert self.trainer.max_epochs is not None
-        epochs = self.current_epoch + (batch_idx + 0.5) / self.trainer.num_training_batches
+        steps = self.trainer.num_training_batches
+        self.check_due = batch_idx % CHECK_EVERY == 0 or batch_idx + 1 == steps
+        epochs = self.current_epoch + (batch_idx + 0.5) / steps
         self.progress = epochs / self.trainer.max_epochs
         rise = self.progress / self.warmup if self.warmup else 1
         fall = (1 - self.progress) / self.decay if self.decay else 1
@@ -135,8 +140,7 @@ class Learner(Experiment):
         if self.trainer.world_size > 1:
             for buffer in self.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        if not all(tensor.isfinite().all() for tensor in self.state_dict().values()):
-            self._diverge()
+        self._check_weights()
         self.model = self.export()
         self.set_up_method(self.model)
 
@@ -149,7 +153,30 @@ class Learner(Experiment):
     def on_validation_epoch_end(self) -> None:
         self.on_test_epoch_end()
 
-    def _diverge(self) -> None:
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._check_weights()
+
+    def _clip(self, weights: list[Tensor]) -> None:
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
+        # In float16 the gradients are still scaled up here.
+        if scaler := getattr(self.trainer.precision_plugin, "scaler", None):
+            norm = norm / scaler.scale(torch.ones_like(norm))
+        nn.utils.clip_grads_with_norm_(weights, self.clip_norm, norm, foreach=True)
+
+    def _watch(self, loss: Tensor) -> None:
+        self.finite = loss.isfinite() & self.finite
+        if self.check_due:
+            self._go_on_if(self.finite)
+
+    def _check_weights(self) -> None:
+        finite = [tensor.isfinite().all() for tensor in self.state_dict().values()]
+        self._go_on_if(torch.stack(finite).all())
+
+    def _go_on_if(self, finite: Tensor) -> None:
+        """All ranks stop together."""
+        if self.trainer.strategy.reduce_boolean_decision(bool(finite), all=True):
+            return
         kept = (
             "The checkpoint of the epoch before is kept"
             if self.current_epoch

@@ -11,6 +11,7 @@ from steglight.training.folder import settings_of
 DATA = ("data.name", "data.size", "secrets.name")
 METHOD = ("method.", "payload")
 TRAINING = ("network.", "module.", "datamodule.", "trainer.")
+TUNING = ("trainer.precision", ".fused")
 
 
 def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> list[str]:
@@ -27,7 +28,7 @@ def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> lis
         f"{key.removesuffix('._target_').removesuffix('.name')}: {_short(key, value)} "
         f"(paper: {_short(key, papers[key])})"
         for key, value in ours.items()
-        if key.startswith(compared) and papers.get(key, value) != value
+        if key.startswith(compared) and not key.endswith(TUNING) and papers.get(key, value) != value
     ]
     found += [
         f"{source}.{part} is a folder of the user's"

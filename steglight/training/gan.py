@@ -29,6 +29,7 @@ CALIBRATION_PIXELS = 1 << 18
 
 class BitPlaneGAN(Learner):
     network: Generator
+    compilable = ("forge", "criticise", "judge")
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class BitPlaneGAN(Learner):
 
     def losses(self, batch: Tensor) -> dict[str, Tensor]:
         """Without a discriminator, this is all."""
-        reconstruction = self.reconstruction(self.network(batch), self._plane(batch))
+        reconstruction = self.forge(batch)[0]
         return {
             "loss": self.reconstruction_weight * reconstruction,
             "reconstruction": reconstruction,
@@ -64,16 +65,13 @@ class BitPlaneGAN(Learner):
         if self.discriminator is None:
             return super().training_step(batch)
         optimizers: Any = self.optimizers()
-        condition, bits = other_planes(batch, self.network.plane), self._plane(batch)
-        logits = self.network(batch)
-        real, fake = 2 * bits - 1, signed(logits)
+        reconstruction, real, fake = self.forge(batch)
 
-        critic = (self._judge(condition, real, 1) + self._judge(condition, fake.detach(), 0)) / 2
+        critic = self.criticise(batch, real, fake.detach())
         self.descend(optimizers[1], critic)
 
         with self.toggled_optimizer(optimizers[0]):
-            adversarial = self._judge(condition, fake, 1)
-            reconstruction = self.reconstruction(logits, bits)
+            adversarial = self.judge(batch, fake, 1)
             loss = adversarial + self.reconstruction_weight * reconstruction
             self.descend(optimizers[0], loss)
         losses = {
@@ -84,21 +82,31 @@ class BitPlaneGAN(Learner):
         }
         return {name: value.detach() for name, value in losses.items()}
 
+    def forge(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The reconstruction loss, and the real and the synthetic plane, from -1 to 1."""
+        logits = self.network(images).float()
+        bits = (images >> self.network.plane - 1 & 1).float()
+        return self.reconstruction(logits, bits), 2 * bits - 1, signed(logits)
+
+    def criticise(self, images: Tensor, real: Tensor, fake: Tensor) -> Tensor:
+        return (self.judge(images, real, 1) + self.judge(images, fake, 0)) / 2
+
+    def judge(self, images: Tensor, plane: Tensor, verdict: int) -> Tensor:
+        """How far the discriminator is from giving `verdict` on a candidate for the plane."""
+        assert self.discriminator is not None
+        planes = other_planes(images, self.network.plane), plane
+        # Joined as the last axis, they stay channels-last.
+        joined = torch.cat([part.movedim(1, 3) for part in planes], dim=3).movedim(3, 1)
+        scores = self.discriminator(joined)
+        loss: Tensor = self.adversarial(scores, torch.full_like(scores, verdict))
+        return loss
+
     def export(self) -> ModelFile:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         count = max(1, CALIBRATION_PIXELS // data.crop**2)
         steps = range(-(-count // data.batch_size))
         examples = torch.cat([data.batch(0, step, slice(count)) for step in steps])
         return export(self.network, examples.to(self.device))
-
-    def _plane(self, images: Tensor) -> Tensor:
-        return (images >> self.network.plane - 1 & 1).float()
-
-    def _judge(self, condition: Tensor, candidate: Tensor, verdict: int) -> Tensor:
-        assert self.discriminator is not None
-        scores = self.discriminator(torch.cat([condition, candidate], dim=1))
-        loss: Tensor = self.adversarial(scores, torch.full_like(scores, verdict))
-        return loss
 
 
 def _choose(key: str, name: str, choices: dict[str, Any]) -> Any:

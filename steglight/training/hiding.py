@@ -21,6 +21,7 @@ class PairLearner(Learner):
     """
 
     network: HidingPair
+    compilable = ("distances",)
 
     def __init__(
         self,
@@ -40,14 +41,18 @@ class PairLearner(Learner):
         self.noise = noise
 
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        cover, secret = (images / 255 for images in batch)
-        stego = self.network.hide(cover, secret).float()
-        extracted = self.network.reveal(self._as_received(stego)).float()
-        cover_loss = self._distance(stego, cover, *self.weights["cover"])
-        secret_loss = self._distance(extracted, secret, *self.weights["secret"])
+        cover_loss, secret_loss = self.distances(batch[0] / 255, batch[1] / 255)
         ramped = min(1, RAMP_START + self.progress / self.ramp) if self.ramp else 1
         loss = ramped * cover_loss + secret_loss
         return {"loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
+
+    def distances(self, cover: Tensor, secret: Tensor) -> tuple[Tensor, Tensor]:
+        stego = self.network.hide(cover, secret).float()
+        extracted = self.network.reveal(self._as_received(stego)).float()
+        return (
+            self._distance(stego, cover, *self.weights["cover"]),
+            self._distance(extracted, secret, *self.weights["secret"]),
+        )
 
     def _as_received(self, stego: Tensor) -> Tensor:
         """Rounding lets gradients through. Clamping stops them, as it stops the secret."""

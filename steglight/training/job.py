@@ -32,6 +32,7 @@ from steglight.training.callbacks import CHECKPOINT, Recorder
 from steglight.training.failures import reported, settings_checked
 from steglight.training.ranks import is_first_rank
 from steglight.training.trainer import make_logger, make_trainer, quieten, start_wandb
+from steglight.training.tuning import tune
 
 LIBRARIES = ("steglight", "torch", "pytorch-lightning", "numpy", "pillow")
 
@@ -52,8 +53,10 @@ def run(config: DictConfig) -> None:
         logger = make_logger(config, record["id"])
         rivals = getattr(module, "discriminator", None) is not None
         trainer = make_trainer(config, recorder, logger, rivals)
+    tuning = {}
     if isinstance(module, Learner):
         data.check_trainable(trainer.world_size)
+        tuning = tune(module, data, config.tuning, _on_gpu(trainer))
     if (home / RESULTS).exists():
         console.say(f"{home} is already finished.")
     elif not is_first_rank():
@@ -65,7 +68,8 @@ def run(config: DictConfig) -> None:
             if logger is not None:
                 start_wandb(logger)
             _fit_and_test(trainer, module, data, home)
-            _finish(home, module, _results(config, record, trainer, module, recorder, started))
+            hardware = _hardware(trainer, started) | {"tuning": tuning}
+            _finish(home, module, _results(config, record, module, recorder, hardware))
     wandb.finish()
 
 
@@ -78,7 +82,7 @@ def make_module(config: DictConfig) -> Experiment:
     parts = {
         "make_method": instantiate(config.method, _partial_=True, _convert_="all"),
         "round_trip": instantiate(config.round_trip),
-        "network": None if network is None else network.to(memory_format=torch.channels_last),
+        "network": network,
     }
     module: Experiment
     if network is None and config.ckpt is not None:
@@ -136,15 +140,28 @@ def _fit_and_test(trainer: Trainer, module: Experiment, data: ImageData, home: P
     trainer.test(module, datamodule=data, verbose=False)
 
 
+def _on_gpu(trainer: Trainer) -> bool:
+    return trainer.strategy.root_device.type == "cuda"
+
+
+def _hardware(trainer: Trainer, started: tuple[float, float]) -> dict[str, Any]:
+    return {
+        "device": torch.cuda.get_device_name() if _on_gpu(trainer) else f"{platform.machine()} CPU",
+        "processes": trainer.world_size,
+        "threads": torch.get_num_threads(),
+        "precision": trainer.precision,
+        "seconds": round(time.time() - started[0], 1),
+        "cpu_seconds": round(time.process_time() - started[1], 1),
+    }
+
+
 def _results(
     config: DictConfig,
     record: dict[str, Any],
-    trainer: Trainer,
     module: Experiment,
     recorder: Recorder,
-    started: tuple[float, float],
+    hardware: dict[str, Any],
 ) -> dict[str, Any]:
-    on_gpu = trainer.strategy.root_device.type == "cuda"
     return {
         "format": results.VERSION,
         "experiment": config.name,
@@ -166,14 +183,7 @@ def _results(
         "overrides": record["overrides"],
         "settings": record["settings"],
         "history": recorder.history,
-        "hardware": {
-            "device": torch.cuda.get_device_name() if on_gpu else f"{platform.machine()} CPU",
-            "processes": trainer.world_size,
-            "threads": torch.get_num_threads(),
-            "precision": trainer.precision,
-            "seconds": round(time.time() - started[0], 1),
-            "cpu_seconds": round(time.process_time() - started[1], 1),
-        },
+        "hardware": hardware,
         "versions": {name: version(name) for name in LIBRARIES}
         | {"python": platform.python_version(), "code": record["code"]},
     }

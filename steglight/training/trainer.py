@@ -18,6 +18,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from steglight.errors import BadSetting
 from steglight.training.callbacks import ProgressBar, SafeCheckpoints
 from steglight.training.ranks import launched_outside, outside_processes
+from steglight.training.tuning import precision_for
 
 
 def quieten() -> None:
@@ -38,8 +39,7 @@ def make_trainer(
         raise BadSetting("this trainer needs a CUDA GPU, and none was found; try trainer=ddp_cpu")
     if options["max_epochs"] < 1:
         raise BadSetting("trainer.max_epochs must be 1 or more")
-    if options["precision"] not in (32, "32-true", "bf16-mixed"):
-        raise BadSetting(f"trainer.precision is 32-true or bf16-mixed, not {options['precision']}")
+    options["precision"] = precision_for(options["precision"], options["accelerator"] != "cpu")
     torch.backends.cudnn.deterministic = True  # One seed, one result, on a GPU too.
     plugins: list[Any] = [SafeCheckpoints()]
     if not launched_outside():

@@ -18,3 +18,7 @@ datamodule:
   jitter: false
 trainer:
   max_epochs: 40
+  precision: auto
+tuning:
+  compile: gpu
+  workers: gpu

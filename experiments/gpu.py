@@ -1,0 +1,61 @@
+"""Record both paper recipes on a GPU, and check that stegos made there open on the CPU.
+
+    python experiments/gpu.py DATA RUNS [PATTERN ...]
+
+DATA and RUNS are as for record.py.
+"""
+
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import torch
+from record import GPU_RUNS, record
+
+from steglight.evaluation.metrics import psnr
+from steglight.methods.deep import Deep
+from steglight.methods.rs import alis
+from steglight.nets.export import restore
+from steglight.nets.modelfile import ModelFile
+
+
+def images(folder, mode, side):
+    for path in sorted(folder.iterdir())[:12]:
+        image = PIL.Image.open(path).convert(mode)
+        yield np.asarray(image.resize((side, side), PIL.Image.Resampling.LANCZOS))
+
+
+def check_alis(networks, data):
+    sender, receiver = (alis(network, network.generator.plane) for network in networks)
+    exact = []
+    for cover in [*images(data / "standard", "L", 256), *images(data / "bossbase", "L", 256)]:
+        if payload := np.random.default_rng(0).bytes(sender.capacity(cover)):
+            extracted, restored = receiver.extract(sender.embed(cover, payload))
+            exact.append(extracted == payload and np.array_equal(restored, cover))
+    print(f"ALIS: {sum(exact)} of {len(exact)} stegos from the GPU came back exactly on the CPU")
+    assert exact and all(exact)
+
+
+def check_pair(networks, data):
+    sender, receiver = map(Deep, networks)
+    gaps = []
+    secrets = images(data / "aid", "RGB", 224)
+    for cover, secret in zip(images(data / "voc", "RGB", 224), secrets, strict=True):
+        stego = sender.hide(cover, secret)
+        gaps.append(psnr(secret, sender.reveal(stego)) - psnr(secret, receiver.reveal(stego)))
+    print(f"Secrets revealed on the CPU are within {max(map(abs, gaps)):.5f} dB of the GPU's")
+    assert max(map(abs, gaps)) < 0.01
+
+
+if __name__ == "__main__":
+    if not torch.cuda.is_available():
+        sys.exit("This needs a CUDA GPU.")
+    data, runs = (Path(path).absolute() for path in sys.argv[1:3])
+    patterns = sys.argv[3:] or ["*"]
+    for name in [name for name in GPU_RUNS if any(fnmatch(name, each) for each in patterns)]:
+        record(name, data, runs)
+        if (file := runs / name / "model.safetensors").exists():
+            networks = [restore(ModelFile.read(file), device) for device in ("cuda", "cpu")]
+            (check_alis if name.startswith("alis") else check_pair)(networks, data)

@@ -1,0 +1,73 @@
+"""Speed on the device at hand. None of this changes what a network computes, beyond rounding."""
+
+import ctypes
+import os
+import platform
+import sys
+
+import torch
+from omegaconf import DictConfig
+from torch import nn
+
+from steglight.data.modules import ImageData
+from steglight.errors import BadSetting
+from steglight.training.base import Learner
+
+PRECISIONS = ("auto", 32, "32-true", "16-mixed", "bf16-mixed")
+WORKERS = 4
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def precision_for(asked: str | int, on_gpu: bool) -> str | int:
+    """`auto` is float16 on a GPU, not bfloat16, whose 8 bits are no finer than the pixels' own."""
+    if asked not in PRECISIONS:
+        raise BadSetting(f"trainer.precision is auto, 32-true, 16-mixed or bf16-mixed, not {asked}")
+    if asked == "16-mixed" and not on_gpu:
+        raise BadSetting("trainer.precision=16-mixed needs a GPU")
+    return asked if asked != "auto" else "16-mixed" if on_gpu else "32-true"
+
+
+def tune(learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool) -> dict[str, bool]:
+    """Returns what is switched on, for the run's record."""
+    chosen = {}
+    for name, value in options.items():
+        if value not in (True, False, "gpu", "cpu"):
+            raise BadSetting(f"tuning.{name!s} is true, false, gpu or cpu, not {value}")
+        chosen[str(name)] = value in (True, "gpu" if on_gpu else "cpu")
+    _lay_out(learner, chosen["channels_last"])
+    if chosen["compile"]:
+        _compile(learner)
+    if chosen["keep_memory"]:
+        _keep_freed_memory()
+    if chosen["workers"] and sys.platform == "linux":  # They must be forked.
+        data.workers = min(WORKERS, len(os.sched_getaffinity(0)))
+    return chosen
+
+
+def _lay_out(learner: Learner, channels_last: bool) -> None:
+    """Batches come channels-last, and a convolution follows its input or its weights."""
+    if channels_last:
+        learner.to(memory_format=torch.channels_last)
+        return
+    for layer in learner.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+
+
+def _compile(learner: Learner) -> None:
+    # Where there is no compiler, torch then warns and runs the code as it is.
+    torch._dynamo.config.suppress_errors = True
+    for name in learner.compilable:
+        method = getattr(learner, name)
+        setattr(
+            learner, name, torch.compile(method, dynamic=False, options={"deterministic": True})
+        )
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the system, and each step pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, -1)

@@ -1,0 +1,97 @@
+"""Tuning changes a run's speed, and not what it learns."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from conftest import ROOT, TINY, results_of
+
+SHORT = [*TINY, "optimizer=adam", "trainer.accelerator=cpu", "wandb.mode=disabled"]
+SMALL_PAPER = [
+    "experiment=baluja", "recipe=paper", "data=sample", "datamodule.crop=16", "network.depth=1",
+    *TINY, "trainer.accelerator=cpu", "wandb.mode=disabled",
+]  # fmt: skip
+
+
+def losses_of(folder):
+    return [epoch["train/loss"] for epoch in results_of(folder)["history"]]
+
+
+@pytest.mark.parametrize("name", ["alis_beta3", "tdhn"])
+def test_the_plain_form_learns_the_same(steglight, name):
+    steglight(f"experiment={name}", *SHORT, "hydra.run.dir=tuned")
+    steglight(f"experiment={name}", *SHORT, "tuning=plain", "hydra.run.dir=plain")
+    tuned, plain = results_of("tuned"), results_of("plain")
+    assert tuned["hardware"]["tuning"]["channels_last"]
+    assert not any(plain["hardware"]["tuning"].values())
+    assert losses_of("plain") == pytest.approx(losses_of("tuned"), rel=1e-2)
+    assert plain["departures"] == tuned["departures"]
+
+
+@pytest.mark.parametrize("fold", [1, 2])
+def test_tdhn_computes_what_its_branches_would(monkeypatch, fold):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    from plain_tdhn import as_plain
+
+    from steglight.nets.tdhn import TDHN
+
+    torch.manual_seed(0)
+    merged = TDHN(4, 16, 8, 3, 2, 2, True, "max", "avg", "avg", fold)
+    plain, images = as_plain(merged), torch.rand(2, 2, 3, 13, 10)
+    torch.testing.assert_close(merged.hide(*images), plain.hide(*images))
+    torch.testing.assert_close(merged.reveal(images[0]), plain.reveal(images[0]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+def test_workers_make_the_same_batches(steglight):
+    steglight(*SMALL_PAPER, "module.noise=0", "hydra.run.dir=alone")
+    steglight(*SMALL_PAPER, "module.noise=0", "tuning.workers=true", "hydra.run.dir=workers")
+    assert losses_of("workers") == losses_of("alone")
+
+
+@pytest.mark.parametrize("name", ["alis_beta3", "tdhn"])
+def test_the_compiled_parts_are_whole_graphs_that_are_traced_once(steglight, monkeypatch, name):
+    graphs, compile = [], torch.compile
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(
+        torch, "compile", lambda part, **_: compile(part, backend=record, fullgraph=True)
+    )
+    small = ["network.depth=1"] * (name == "tdhn")
+    steglight(f"experiment={name}", *SHORT, *small, "tuning.compile=true", "hydra.run.dir=run")
+    assert len(graphs) == {"alis_beta3": 3, "tdhn": 1}[name]
+
+
+def test_a_run_resumes_in_the_precision_that_it_began_with(steglight):
+    """The paper recipes of 0.1.0 had 32-true as their default."""
+    steglight(*SMALL_PAPER, "trainer.precision=32-true", "hydra.run.dir=whole")
+    shutil.copytree("whole", "run")
+    Path("run/results.json").unlink()
+    record = json.loads(Path("run/run.json").read_text())
+    record["overrides"].remove("trainer.precision=32-true")
+    Path("run/run.json").write_text(json.dumps(record))
+    steglight("resume=run")
+    assert results_of("run")["metrics"] == results_of("whole")["metrics"]
+
+
+def test_the_predictors_batches_do_not_depend_on_threads():
+    arguments = ["experiment=transport", *TINY, "payload=8", "wandb.mode=disabled"]
+    from hydra import compose, initialize_config_dir
+
+    from steglight.training.job import make_data
+
+    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        config = compose("config", arguments)
+    alone = make_data(config).batch(1, 2, slice(None))
+    torch.set_num_threads(3)
+    try:
+        together = make_data(config).batch(1, 2, slice(None))
+    finally:
+        torch.set_num_threads(1)
+    assert all(map(torch.equal, alone, together))

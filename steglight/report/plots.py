@@ -70,8 +70,10 @@ class Canvas:
         self.line(panel, label, shown[x], shown[y], linestyle="", markersize=2.5, alpha=0.6)
 
     def done(self, name: str, title: str, note: str) -> Plot:
-        width = self.figure.get_figwidth()
-        columns = max(1, min(int(width * 13 // (max(map(len, self.legend)) + 8)), 5))
+        # In inches. A label that is wider than the panels widens the figure.
+        widest = (max(map(len, self.legend)) + 8) / 13
+        self.figure.set_figwidth(max(self.figure.get_figwidth(), widest))
+        columns = min(int(self.figure.get_figwidth() // widest), 5)
         self.figure.set_figheight(
             self.figure.get_figheight() + 0.2 * -(-len(self.legend) // columns)
         )

@@ -27,7 +27,7 @@ LONG = "datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 RUNS = {
     "transport": f"experiment=transport recipe=paper {STANDARD} "
     "data.train=[DATA/cid22,DATA/sipi-misc]",
-    "transport_quick": f"experiment=transport {STANDARD}",
+    "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
     "baluja": f"experiment=baluja {TRAINED_PAIRS}",

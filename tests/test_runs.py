@@ -241,6 +241,7 @@ def test_an_exploding_loss_stops_the_run_and_keeps_the_checkpoint(attempt, monke
         (["trainer.precision=64"], ["bf16-mixed"]),
         (["trainer.precision=16-mixed", "trainer.accelerator=cpu"], ["needs a GPU"]),
         (["tuning.compile=sometimes"], ["tuning.compile", "gpu"]),
+        (["tuning.fused=gpu"], ["tuning.fused"]),
         (["sead=1"], ["sead"]),
         (["data=folder"], ["data.test=DIR"]),
         (["data=folder", "data.train=nowhere"], ["no folder", "nowhere"]),

@@ -80,6 +80,69 @@ def test_a_run_resumes_in_the_precision_that_it_began_with(steglight):
     assert results_of("run")["metrics"] == results_of("whole")["metrics"]
 
 
+class Stopped(Exception):
+    pass
+
+
+def test_a_checkpoint_resumes_in_another_memory_layout(steglight, monkeypatch):
+    """In 0.1.0, the discriminator was not channels-last."""
+    from steglight.training.base import Learner
+
+    def stop(self, *_):
+        if self.current_epoch:
+            raise Stopped
+
+    arguments = ["experiment=alis_beta3", *SHORT]
+    steglight(*arguments, "hydra.run.dir=whole")
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Learner, "on_train_batch_end", stop)
+        steglight(*arguments, "tuning.channels_last=false", "hydra.run.dir=run")
+    steglight("resume=run", "tuning.channels_last=true")
+    whole, resumed = (
+        torch.load(f"{name}/last.ckpt", weights_only=True)["state_dict"]
+        for name in ("whole", "run")
+    )
+    key = "discriminator.1.0.weight"
+    assert (whole[key] - resumed[key]).abs().mean() < 1e-5
+
+
+@pytest.fixture
+def loss_scaling(monkeypatch):
+    """The scaler of float16 training, which Lightning gives only to a GPU."""
+    from pytorch_lightning import Trainer
+    from pytorch_lightning.plugins import MixedPrecision
+
+    class Scaling(MixedPrecision):
+        def autocast_context_manager(self):
+            return torch.autocast("cpu", enabled=False)
+
+    def trainer(precision, plugins, **options):
+        scaling = Scaling("16-mixed", "cpu", torch.GradScaler("cpu"))
+        return Trainer(plugins=[*plugins, scaling], **options)
+
+    return lambda: monkeypatch.setattr("steglight.training.trainer.Trainer", trainer)
+
+
+def test_scaled_gradients_are_clipped_like_plain_ones(steglight, loss_scaling):
+    # With so large an epsilon, Adam's step follows the gradient's size.
+    arguments = [*SMALL_PAPER, "module.clip_norm=0.01", "+module.optimizer.eps=1e-4"]
+    steglight(*arguments, "hydra.run.dir=plain")
+    loss_scaling()
+    steglight(*arguments, "hydra.run.dir=scaled")
+    assert losses_of("scaled") == pytest.approx(losses_of("plain"), rel=1e-4)
+
+
+def test_a_run_whose_steps_are_all_skipped_stops(attempt, monkeypatch, loss_scaling):
+    from steglight.training.hiding import PairLearner
+
+    def without_a_gradient(self, batch):
+        return {"loss": sum((weight * 0).sqrt().sum() for weight in self.parameters())}
+
+    monkeypatch.setattr(PairLearner, "losses", without_a_gradient)
+    loss_scaling()
+    attempt(*SMALL_PAPER, "datamodule.steps=40").fails_with("no longer finite", "32-true")
+
+
 def test_the_predictors_batches_do_not_depend_on_threads():
     arguments = ["experiment=transport", *TINY, "payload=8", "wandb.mode=disabled"]
     from hydra import compose, initialize_config_dir

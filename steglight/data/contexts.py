@@ -52,7 +52,8 @@ class Contexts(ImageData):
         """Each crop has a generator of its own, so the rows do not depend on the threads."""
         random = np.random.default_rng((*key, colour))
         # Fewer samples from each colour crop, so that a pool has as many crops of each kind.
-        per_crop = min(PER_CROP // 2 if colour else PER_CROP, self.crop**2 // context.PHASES)
+        in_a_phase = max(1, (self.crop - 2 * context.REACH) // context.PERIOD) ** 2
+        per_crop = min(PER_CROP // 2 if colour else PER_CROP, in_a_phase)
         crops = -(-steps * size // per_crop)
         width = context.COLOUR_INPUTS if colour else context.GREY_INPUTS
         rows = np.empty((crops, per_crop, width + EXTRAS), np.float32)
@@ -85,7 +86,7 @@ def _write_examples(rows: Array, levels: Array, gain: float, random: Generator) 
     inner = random.random() < 0.8 and levels.shape[1] > 4 * context.REACH
     phases, members = _lattice(levels.shape, context.REACH * inner)
     phase = int(random.integers(context.PHASES))
-    samples = np.sort(np.resize(random.permutation(members[phase]), len(rows)))
+    samples = np.sort(random.permutation(members[phase])[: len(rows)])
     values = levels.ravel()[samples]
 
     def describe(levels: Array) -> context.Contexts:

@@ -1,4 +1,4 @@
-"""Inference in true float32, whatever training or the caller has switched on."""
+"""Inference in true float32."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,8 @@ import torch
 def full_precision(device: torch.device) -> Iterator[None]:
     """By default, a GPU rounds the inputs of its convolutions to 11 bits."""
     backends: Any = torch.backends
-    kernels = backends.mkldnn.matmul, backends.mkldnn.conv, backends.cudnn.conv
+    # torch wants cuDNN's two settings to agree.
+    kernels = backends.mkldnn.matmul, backends.mkldnn.conv, backends.cudnn.conv, backends.cudnn.rnn
     before = [kernel.fp32_precision for kernel in kernels]
     try:
         for kernel in kernels:

@@ -44,7 +44,7 @@ def complete(arguments: list[str]) -> list[str]:
 def _saved(folder: Path) -> list[str]:
     """A folder may come from anyone, so it chooses no code, option or place to write."""
     record = read_record(folder)
-    # The run keeps its precision, whatever the default is by now.
+    # The run keeps its precision setting, whatever the default is by now.
     precision = f"trainer.precision={record['settings']['trainer.precision']}"
     return [
         override

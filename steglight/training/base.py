@@ -21,6 +21,7 @@ from steglight.nets.modelfile import ModelFile
 MakeOptimizer = Callable[[Iterable[nn.Parameter]], Optimizer]
 # Reading a loss makes the host wait for the GPU, so it is done once in so many steps.
 CHECK_EVERY = 50
+LOWEST_SCALE = 2**-10
 
 
 class Experiment(LightningModule):
@@ -49,7 +50,8 @@ class Experiment(LightningModule):
         self.sides = self.make_method(**trained), self.make_method(**trained)
 
     def evaluate(self, case: Case) -> Findings:
-        return self.round_trip(*self.sides, case)
+        with torch.autocast(self.device.type, enabled=False):
+            return self.round_trip(*self.sides, case)
 
     def on_test_start(self) -> None:
         self.set_up_method(self.model)
@@ -117,6 +119,14 @@ class Learner(Experiment):
         with torch.autocast(self.device.type, enabled=False):
             optimizer.step()
 
+    def on_train_start(self) -> None:
+        """A checkpoint may have another memory layout, and fused Adam assumes the weights' own."""
+        for optimizer in self.trainer.optimizers:
+            for weight, state in optimizer.state.items():
+                for name, value in state.items():
+                    if isinstance(value, Tensor) and value.shape == weight.shape:
+                        state[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
+
     def on_train_epoch_start(self) -> None:
         self.rows = pd.DataFrame()  # An epoch without validation has no such figures.
         # Dropout and noise then differ between ranks, and are the same after a resume.
@@ -156,18 +166,24 @@ class Learner(Experiment):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._check_weights()
 
+    @property
+    def _scaler(self) -> Any:
+        return getattr(self.trainer.precision_plugin, "scaler", None)
+
     def _clip(self, weights: list[Tensor]) -> None:
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         norm = nn.utils.get_total_norm(gradients, foreach=True)
         # In float16 the gradients are still scaled up here.
-        if scaler := getattr(self.trainer.precision_plugin, "scaler", None):
-            norm = norm / scaler.scale(torch.ones_like(norm))
+        if self._scaler:
+            norm = norm / self._scaler.scale(torch.ones_like(norm))
         nn.utils.clip_grads_with_norm_(weights, self.clip_norm, norm, foreach=True)
 
     def _watch(self, loss: Tensor) -> None:
         self.finite = loss.isfinite() & self.finite
         if self.check_due:
-            self._go_on_if(self.finite)
+            # The scaler skips each step whose gradients are not finite, and halves its scale.
+            stuck = self._scaler is not None and self._scaler.get_scale() < LOWEST_SCALE
+            self._go_on_if(self.finite & (not stuck))
 
     def _check_weights(self) -> None:
         finite = [tensor.isfinite().all() for tensor in self.state_dict().values()]
@@ -185,4 +201,6 @@ class Learner(Experiment):
         raise TrainingDiverged(
             f"the loss is no longer finite in epoch {self.current_epoch + 1}. {kept}; "
             "try a lower module.optimizer.lr"
+            + ", or trainer.precision=32-true"
+            * (self._scaler is not None)
         )

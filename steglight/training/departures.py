@@ -11,7 +11,6 @@ from steglight.training.folder import settings_of
 DATA = ("data.name", "data.size", "secrets.name")
 METHOD = ("method.", "payload")
 TRAINING = ("network.", "module.", "datamodule.", "trainer.")
-TUNING = ("trainer.precision", ".fused")
 
 
 def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> list[str]:
@@ -28,7 +27,9 @@ def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> lis
         f"{key.removesuffix('._target_').removesuffix('.name')}: {_short(key, value)} "
         f"(paper: {_short(key, papers[key])})"
         for key, value in ours.items()
-        if key.startswith(compared) and not key.endswith(TUNING) and papers.get(key, value) != value
+        if key.startswith(compared)
+        and not _is_tuning(key, value)
+        and papers.get(key, value) != value
     ]
     found += [
         f"{source}.{part} is a folder of the user's"
@@ -38,6 +39,11 @@ def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> lis
     ]
     added = [key for key in ours if key.startswith("trainer.") and key not in papers]
     return found + [f"{key}: {ours[key]}" for key in added] + list(config["notes"])
+
+
+def _is_tuning(key: str, value: object) -> bool:
+    """bfloat16 is more than that, since it costs quality."""
+    return key.endswith(".fused") or (key == "trainer.precision" and value != "bf16-mixed")
 
 
 def _short(key: str, value: object) -> str:

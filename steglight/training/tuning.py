@@ -32,8 +32,11 @@ def tune(learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool) -
     """Returns what is switched on, for the run's record."""
     chosen = {}
     for name, value in options.items():
-        if value not in (True, False, "gpu", "cpu"):
-            raise BadSetting(f"tuning.{name!s} is true, false, gpu or cpu, not {value}")
+        # The optimisers' configs read `fused` as it is.
+        choices = (True, False) if name == "fused" else (True, False, "gpu", "cpu")
+        if value not in choices:
+            listed = ", ".join(map(str, choices)).lower()
+            raise BadSetting(f"tuning.{name!s} is one of {listed}, not {value}")
         chosen[str(name)] = value in (True, "gpu" if on_gpu else "cpu")
     _lay_out(learner, chosen["channels_last"])
     if chosen["compile"]:

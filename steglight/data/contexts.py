@@ -15,6 +15,7 @@ from steglight.coding.spreading import stir_of
 from steglight.data.alterations import altered, stirred
 from steglight.data.modules import ImageData
 from steglight.data.sources import Source
+from steglight.jit import compiled
 from steglight.nets import context
 
 POOL_STEPS = 150  # So many batches are made at once and shuffled together.
@@ -86,7 +87,7 @@ def _write_examples(rows: Array, levels: Array, gain: float, random: Generator) 
     inner = random.random() < 0.8 and levels.shape[1] > 4 * context.REACH
     phases, members = _lattice(levels.shape, context.REACH * inner)
     phase = int(random.integers(context.PHASES))
-    samples = np.sort(random.permutation(members[phase])[: len(rows)])
+    samples = random.choice(members[phase], len(rows), replace=False, shuffle=False)
     values = levels.ravel()[samples]
 
     def describe(levels: Array) -> context.Contexts:
@@ -100,10 +101,26 @@ def _write_examples(rows: Array, levels: Array, gain: float, random: Generator) 
     price -= round(16 * np.log2(gain))
     if phase and price < 56:
         found = describe(stirred(levels, phases < phase, price, random))
-    shared = context.hints(grain, stir_of(price), phase)
-    found.inputs[:, context.HINTS : context.GREY_INPUTS] = shared
-    # The coder folds the tails into the lowest and the highest level.
-    lower = np.where(values == 0, -FAR, values - 0.5) - found.base / 4
-    upper = np.where(values == highest, FAR, values + 0.5) - found.base / 4
-    rows[:, :-EXTRAS] = found.inputs
-    rows[:, -EXTRAS:] = np.stack([found.activity, found.log_activity, lower, upper], axis=1)
+    _fill(rows, *found, values, context.hints(grain, stir_of(price), phase), highest)
+
+
+@compiled
+def _fill(
+    rows: Array,
+    inputs: Array,
+    base: Array,
+    activity: Array,
+    log_activity: Array,
+    values: Array,
+    hints: Array,
+    highest: int,
+) -> None:
+    for n, row in enumerate(rows):
+        for i in range(inputs.shape[1]):
+            row[i] = inputs[n, i]
+        for i in range(len(hints)):
+            row[context.HINTS + i] = hints[i]
+        row[-4], row[-3] = activity[n], log_activity[n]
+        # The coder folds the tails into the lowest and the highest level.
+        row[-2] = (-FAR if values[n] == 0 else values[n] - 0.5) - base[n] / 4
+        row[-1] = (FAR if values[n] == highest else values[n] + 0.5) - base[n] / 4

@@ -36,6 +36,13 @@ def _offsets(radius_squared: int, same_phase: int) -> Array:
 # position is readable in the two bands beside it. The band before uses PARTNER negated.
 OWN = _offsets(20, same_phase=0)
 PARTNER = _offsets(5, same_phase=2)
+# The pairs of opposite neighbours whose weights make up the grain.
+SHAPES = np.array(
+    [
+        [OWN.tolist().index([sign * y, sign * x]) for sign in (-1, 1)]
+        for y, x in ((0, 1), (1, 1), (1, -1), (0, 2), (2, 0))
+    ]
+)
 ACTIVE = 20  # The nearest neighbours, over which activity is summed.
 LEVEL = len(OWN)
 HINTS = LEVEL + 3
@@ -91,21 +98,30 @@ def measure_grain(contexts: Contexts, values: Array) -> tuple[int, ...]:
     Five weights of the best linear predictor and its error, each on a scale of 16. The sender
     measures them and the header carries them.
     """
-    inputs = contexts.inputs[:, :12].astype(np.float64) / UNIT
-    rows, columns = OWN[:12].T
-    beside = (rows == 0) & (abs(columns) == 1)
-    shapes = [beside, rows * columns == 1, rows * columns == -1, abs(columns) == 2, abs(rows) == 2]
-    design = inputs @ np.array(shapes, np.float64).T
-    target = ((4 * values.astype(np.int64) - contexts.base) * ACTIVE / contexts.activity).clip(
-        -4, 4
-    )
-    # Smooth parts carry the payload, so they count most.
-    weight = 1 / (contexts.activity + 1.0 * ACTIVITY_SCALE)
-    weighted = design.T * (weight / weight.sum())
-    taps = np.linalg.solve(weighted @ design + 1e-2 * np.eye(5), weighted @ target)
-    error = np.average(abs(target - design @ taps), weights=weight)
+    design, target, weight, gram, moments = _regression(*contexts[:3], values.astype(np.int64))
+    taps = np.linalg.solve(gram + 1e-2 * np.eye(len(gram)), moments)
+    error = weight @ abs(target - design @ taps)
     scaled = [taps[0] * 20 + 7.5, *(taps[1:3] * 36 + 10), *(taps[3:] * 48 + 9), error * 14]
     return tuple(int(level) for level in np.rint(scaled).clip(0, GRAIN_LEVELS - 1))
+
+
+@compiled
+def _regression(inputs: Array, base: Array, activity: Array, values: Array) -> tuple[Array, ...]:
+    """The weighted least squares of the values on SHAPES, and its normal equations."""
+    target = ((4 * values - base) * ACTIVE / activity).clip(-4, 4)
+    # Smooth parts carry the payload, so they count most.
+    weight = 1 / (activity + 1.0 * ACTIVITY_SCALE)
+    weight /= weight.sum()
+    size = len(SHAPES)
+    design, gram, moments = np.empty((len(values), size)), np.zeros((size, size)), np.zeros(size)
+    for n, row in enumerate(design):
+        for i in range(size):
+            row[i] = (inputs[n, SHAPES[i, 0]] + inputs[n, SHAPES[i, 1]]) / UNIT
+        for i in range(size):
+            moments[i] += weight[n] * row[i] * target[n]
+            for j in range(size):
+                gram[i, j] += weight[n] * row[i] * row[j]
+    return design, target, weight, gram, moments
 
 
 @compiled

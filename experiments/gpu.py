@@ -1,10 +1,11 @@
-"""Record both paper recipes on a GPU, and check that stegos made there open on the CPU.
+"""Record both paper recipes on a GPU, open its stegos on the CPU, and time its training.
 
     python experiments/gpu.py DATA RUNS [PATTERN ...]
 
-DATA and RUNS are as for record.py.
+The arguments are as for record.py. With a PATTERN, the timing is left out.
 """
 
+import subprocess
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
@@ -53,9 +54,14 @@ if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("This needs a CUDA GPU.")
     data, runs = (Path(path).absolute() for path in sys.argv[1:3])
-    patterns = sys.argv[3:] or ["*"]
-    for name in [name for name in GPU_RUNS if any(fnmatch(name, each) for each in patterns)]:
+    patterns = sys.argv[3:]
+    for name in GPU_RUNS:
+        if patterns and not any(fnmatch(name, pattern) for pattern in patterns):
+            continue
         record(name, data, runs)
         if (file := runs / name / "model.safetensors").exists():
             networks = [restore(ModelFile.read(file), device) for device in ("cuda", "cpu")]
             (check_alis if name.startswith("alis") else check_pair)(networks, data)
+    if not patterns:
+        benchmark = Path(__file__).with_name("benchmark.py")
+        subprocess.run([sys.executable, benchmark, "tuning", "lightning"], check=True)

@@ -55,13 +55,13 @@ for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"
 
-# As many steps as a few minutes allow. With so few images, an epoch is many passes.
+# With so few images, an epoch is made many passes long, and ALIS gets jitter against memorising.
 GPU_RUNS = {
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "
     "data.train=[DATA/cid22,DATA/sipi-misc,DATA/bsds] datamodule.jitter=true "
-    "trainer.max_epochs=10 datamodule.steps=1000",
+    "trainer.max_epochs=10 datamodule.steps=800",
     "tdhn_paper": f"experiment=tdhn recipe=paper {TRAINED_PAIRS} "
-    "trainer.max_epochs=10 datamodule.steps=1000",
+    "trainer.max_epochs=10 datamodule.steps=800",
     "tdhn_paper_aid": f"ckpt=RUNS/tdhn_paper {VOC} secrets.test=DATA/aid",
 }
 

@@ -11,10 +11,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import torch
 from record import GPU_RUNS, record
 
+from steglight.data.cache import load
+from steglight.data.sources import images_in
 from steglight.evaluation.metrics import psnr
 from steglight.methods.deep import Deep
 from steglight.methods.rs import alis
@@ -23,9 +24,8 @@ from steglight.nets.modelfile import ModelFile
 
 
 def images(folder, mode, side):
-    for path in sorted(folder.iterdir())[:12]:
-        image = PIL.Image.open(path).convert(mode)
-        yield np.asarray(image.resize((side, side), PIL.Image.Resampling.LANCZOS))
+    found = load(images_in(str(folder)), mode, side)
+    return [found[index] for index in range(min(len(found), 12))]
 
 
 def check_alis(networks, data):

@@ -49,7 +49,7 @@ def altered(image: Image, size: int, colour: bool, random: Generator) -> tuple[A
 
 @cache
 def _noise_bank(size: int) -> Array:
-    return np.random.default_rng(0).standard_normal(size + (BANK), np.float32)
+    return np.random.default_rng(0).standard_normal(size + BANK, np.float32)
 
 
 def _noise(shape: tuple[int, ...], random: Generator) -> Array:

@@ -198,9 +198,8 @@ class Learner(Experiment):
             if self.current_epoch
             else "Nothing was saved"
         )
+        precision = "" if self._scaler is None else ", or trainer.precision=32-true"
         raise TrainingDiverged(
             f"the loss is no longer finite in epoch {self.current_epoch + 1}. {kept}; "
-            "try a lower module.optimizer.lr"
-            + ", or trainer.precision=32-true"
-            * (self._scaler is not None)
+            f"try a lower module.optimizer.lr{precision}"
         )

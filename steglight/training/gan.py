@@ -65,13 +65,14 @@ class BitPlaneGAN(Learner):
         if self.discriminator is None:
             return super().training_step(batch)
         optimizers: Any = self.optimizers()
+        condition = other_planes(batch, self.network.plane)
         reconstruction, real, fake = self.forge(batch)
 
-        critic = self.criticise(batch, real, fake.detach())
+        critic = self.criticise(condition, real, fake.detach())
         self.descend(optimizers[1], critic)
 
         with self.toggled_optimizer(optimizers[0]):
-            adversarial = self.judge(batch, fake, 1)
+            adversarial = self.judge(condition, fake, 1)
             loss = adversarial + self.reconstruction_weight * reconstruction
             self.descend(optimizers[0], loss)
         losses = {
@@ -88,16 +89,15 @@ class BitPlaneGAN(Learner):
         bits = (images >> self.network.plane - 1 & 1).float()
         return self.reconstruction(logits, bits), 2 * bits - 1, signed(logits)
 
-    def criticise(self, images: Tensor, real: Tensor, fake: Tensor) -> Tensor:
-        return (self.judge(images, real, 1) + self.judge(images, fake, 0)) / 2
+    def criticise(self, condition: Tensor, real: Tensor, fake: Tensor) -> Tensor:
+        return (self.judge(condition, real, 1) + self.judge(condition, fake, 0)) / 2
 
-    def judge(self, images: Tensor, plane: Tensor, verdict: int) -> Tensor:
+    def judge(self, condition: Tensor, plane: Tensor, verdict: int) -> Tensor:
         """How far the discriminator is from giving `verdict` on a candidate for the plane."""
         assert self.discriminator is not None
-        planes = other_planes(images, self.network.plane), plane
         # Joined as the last axis, they stay channels-last.
-        joined = torch.cat([part.movedim(1, 3) for part in planes], dim=3).movedim(3, 1)
-        scores = self.discriminator(joined)
+        joined = torch.cat([condition.movedim(1, 3), plane.movedim(1, 3)], dim=3)
+        scores = self.discriminator(joined.movedim(3, 1))
         loss: Tensor = self.adversarial(scores, torch.full_like(scores, verdict))
         return loss
 

@@ -29,10 +29,10 @@ from training_speed import ON_GPU, config_of, photograph
 
 import steglight
 from steglight import cli
+from steglight.methods.alis.generators import UNet
 from steglight.methods.discrimination import LocalVariance
 from steglight.methods.rs import RS
 from steglight.nets.export import export, restore
-from steglight.nets.generators import UNet
 from steglight.training.trainer import quieten
 
 BENCHMARKS = {}

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import relu
 
-from steglight.nets.tdhn import Inception
+from steglight.methods.tdhn import Inception
 
 
 def part_of(conv, first, count):

@@ -19,8 +19,8 @@ from pytorch_lightning import Callback
 from skimage import data
 
 from steglight.data.cache import ImageSet
-from steglight.nets.tdhn import TDHN
-from steglight.training import CONF, job
+from steglight.methods.tdhn import TDHN
+from steglight.runs import CONF, job
 from steglight.training.trainer import make_trainer
 from steglight.training.tuning import tune
 

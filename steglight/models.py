@@ -8,7 +8,7 @@ from typing import Any
 from steglight.errors import BadSetting
 from steglight.methods.marked import MarkedPair, StackedRS
 from steglight.methods.transport import Transport
-from steglight.nets.exact_predictor import ExactPredictor
+from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.nets.modelfile import ModelFile, locate
 
 

@@ -10,10 +10,10 @@ from skimage import data
 
 import steglight
 from steglight.errors import BadData
+from steglight.methods.alis.generators import Compact, Discriminator, UNet
 from steglight.methods.rs import alis
 from steglight.methods.transport import symbols
 from steglight.nets.export import export, restore
-from steglight.nets.generators import Compact, Discriminator, UNet
 from steglight.nets.modelfile import ModelFile
 from steglight.nets.tiling import tiled
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import steglight
-from steglight.coding.spreading import HIGHEST_PRICE, Tables
-from steglight.nets.exact_predictor import shipped
+from steglight.methods.transport.exact_predictor import shipped
+from steglight.methods.transport.spreading import HIGHEST_PRICE, Tables
 
 GOLDEN = Path(__file__).parent / "golden"
 PAYLOAD = "golden 金".encode() * 9

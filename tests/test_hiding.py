@@ -12,9 +12,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import steglight as api
 from steglight import errors
-from steglight.coding import compression
 from steglight.evaluation import metrics
-from steglight.methods.codec import Codec
+from steglight.methods.codec import Codec, compression
 from steglight.methods.deep import Deep
 from steglight.methods.lsb import LSB
 from steglight.nets.export import restore

@@ -36,7 +36,7 @@ def test_tdhn_computes_what_its_branches_would(monkeypatch, fold):
     monkeypatch.syspath_prepend(ROOT / "experiments")
     from plain_tdhn import as_plain
 
-    from steglight.nets.tdhn import TDHN
+    from steglight.methods.tdhn import TDHN
 
     torch.manual_seed(0)
     merged = TDHN(4, 16, 8, 3, 2, 2, True, "max", "avg", "avg", fold)
@@ -147,7 +147,7 @@ def test_the_predictors_batches_do_not_depend_on_threads():
     arguments = ["experiment=transport", *TINY, "payload=8", "wandb.mode=disabled"]
     from hydra import compose, initialize_config_dir
 
-    from steglight.training.job import make_data
+    from steglight.runs.job import make_data
 
     with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
         config = compose("config", arguments)

@@ -1,5 +1,5 @@
 # @package network
-_target_: steglight.nets.generators.UNet
+_target_: steglight.methods.alis.generators.UNet
 plane: ${method.plane}
 width: 64
 dropout: 0.5

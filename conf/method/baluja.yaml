@@ -5,7 +5,7 @@ name: baluja
 notes:
   - The widths and the noise's strength follow public versions, not the paper.
 network:
-  _target_: steglight.nets.baluja.Baluja
+  _target_: steglight.methods.baluja.Baluja
   widths: [16, 8, 8]
   depth: 3
   fold: 2

@@ -5,7 +5,7 @@ name: tdhn
 notes:
   - The paper gives no widths and no module figures; those used here are ours.
 network:
-  _target_: steglight.nets.tdhn.TDHN
+  _target_: steglight.methods.tdhn.TDHN
   stem_width: 12
   hide_width: 24
   reveal_width: 24

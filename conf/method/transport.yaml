@@ -8,16 +8,16 @@ notes:
   - This method has no paper. Its paper recipe is the schedule of the model that ships.
 payload: 10000
 network:
-  _target_: steglight.nets.predictor.Predictor
+  _target_: steglight.methods.transport.predictor.Predictor
   widths: [160, 64, 64]
 module:
-  _target_: steglight.training.predictor.PredictorLearner
+  _target_: steglight.training.transport.learner.PredictorLearner
   warmup: 0.01
   decay: 0.7
   optimizer:
     lr: 3e-3
 datamodule:
-  _target_: steglight.data.contexts.Contexts
+  _target_: steglight.training.transport.contexts.Contexts
   crop: 144
 trainer:
   max_epochs: 10

@@ -11,6 +11,6 @@ def main() -> None:
 
         run()
     else:
-        from steglight.training.launch import main as run_experiment
+        from steglight.runs.launch import main as run_experiment
 
         run_experiment(sys.argv[1:])

@@ -13,7 +13,7 @@ from steglight.cli import terminal
 from steglight.cli.passphrase import VARIABLE, Passphrase
 from steglight.errors import BadOutput, BadSetting, SteglightError
 from steglight.limits import COVER_PSNR, MAX_SAMPLES, SECRET_PSNR
-from steglight.training import CONF
+from steglight.runs import CONF
 
 EXPERIMENTS = ", ".join(sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 RESTORES = {

@@ -12,7 +12,7 @@ from steglight.arrays import Array, Image
 from steglight.nets.tiling import tiled
 
 if TYPE_CHECKING:
-    from steglight.nets.exact import ExactGenerator
+    from steglight.methods.alis.exact import ExactGenerator
 
 
 def split_blocks(image: Image, block: int) -> Array:

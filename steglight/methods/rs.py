@@ -15,7 +15,7 @@ from steglight.methods import Findings
 from steglight.methods.discrimination import Alis, Discrimination, split_blocks
 
 if TYPE_CHECKING:
-    from steglight.nets.exact import ExactGenerator
+    from steglight.methods.alis.exact import ExactGenerator
 
 REGULAR, SINGULAR = -1, 1  # An unusable block is 0.
 

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from steglight.errors import BadData, SteglightError
-from steglight.nets.baluja import Baluja
-from steglight.nets.exact import ExactGenerator
-from steglight.nets.exact_predictor import ExactPredictor
-from steglight.nets.generators import Compact, Generator, UNet
+from steglight.methods.alis.exact import ExactGenerator
+from steglight.methods.alis.generators import Compact, Generator, UNet
+from steglight.methods.baluja import Baluja
+from steglight.methods.tdhn import TDHN
+from steglight.methods.transport.exact_predictor import ExactPredictor
+from steglight.methods.transport.predictor import Predictor
 from steglight.nets.modelfile import ModelFile
-from steglight.nets.predictor import Predictor
-from steglight.nets.tdhn import TDHN
 
 # A file names one of these. It never names code to import.
 ARCHITECTURES: dict[str, Any] = {kind.__name__: kind for kind in (Baluja, Compact, TDHN, UNet)}

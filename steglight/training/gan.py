@@ -8,8 +8,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, l1_loss, mse_l
 from torch.optim import Optimizer
 
 from steglight.errors import BadSetting
+from steglight.methods.alis.generators import Discriminator, Generator, other_planes
 from steglight.nets.export import export
-from steglight.nets.generators import Discriminator, Generator, other_planes
 from steglight.nets.modelfile import ModelFile
 from steglight.training.base import Learner, MakeOptimizer
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from steglight import quality
 from steglight.arrays import Image
-from steglight.coding import bits, compression, trellis
+from steglight.coding import bits, trellis
 from steglight.coding.envelope import TAG
 from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom
 from steglight.limits import COVER_PSNR, SECRET_PSNR
+from steglight.methods.codec import compression
 from steglight.methods.codec.carrier import Carrier
 from steglight.methods.samples import Rules, as_frames, from_planes, scattered, to_planes
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
-from steglight.coding.ans import Stack
 from steglight.errors import CheckFailed, NoPayload, NoRoom, SteglightError, WrongModel
 from steglight.methods.places import find_magic
 from steglight.methods.samples import Rules, from_planes, to_planes
+from steglight.methods.transport.ans import Stack
 from steglight.methods.transport.coder import coder_of, whiten
+from steglight.methods.transport.exact_predictor import ExactPredictor, shipped
 from steglight.methods.transport.header import MAGIC, Header, read_header
 from steglight.methods.transport.prices import pop_link
 from steglight.methods.transport.sender import Sender
 from steglight.methods.transport.symbols import Area
-from steglight.nets.exact_predictor import ExactPredictor, shipped
 
 
 class Transport:

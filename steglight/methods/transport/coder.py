@@ -4,12 +4,12 @@ from functools import lru_cache
 
 from steglight.arrays import Array
 from steglight.coding import bits
-from steglight.coding.spreading import Tables
 from steglight.methods.places import Place
+from steglight.methods.transport.context import hints
+from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.header import MODEL_BITS, Plan
+from steglight.methods.transport.spreading import Tables
 from steglight.methods.transport.symbols import Area, Phase
-from steglight.nets.context import hints
-from steglight.nets.exact_predictor import ExactPredictor
 
 
 class Coder:

@@ -6,13 +6,13 @@ import numpy as np
 
 from steglight.arrays import Array
 from steglight.coding import bits
-from steglight.coding.ans import STATE_BITS
-from steglight.coding.spreading import HIGHEST_PRICE
 from steglight.errors import CheckFailed, NewerFormat
 from steglight.methods.places import Place
 from steglight.methods.samples import Rules
+from steglight.methods.transport.ans import STATE_BITS
+from steglight.methods.transport.context import GRAIN_SIZE, PHASES
+from steglight.methods.transport.spreading import HIGHEST_PRICE
 from steglight.methods.transport.symbols import Lattice, count_tiles
-from steglight.nets.context import GRAIN_SIZE, PHASES
 
 MAGIC = bits.from_fields((0x5E61C7B, 28))
 VERSION = 1

@@ -7,10 +7,10 @@ phase's bits lies the price of the phase before.
 from collections.abc import Callable
 from functools import cache
 
-from steglight.coding.ans import Stack
-from steglight.coding.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE
 from steglight.methods.samples import Rules
+from steglight.methods.transport.ans import Stack
 from steglight.methods.transport.header import PRICE_BITS
+from steglight.methods.transport.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE
 
 NEAR_BITS = 3
 FAR = (1 << NEAR_BITS) - 1

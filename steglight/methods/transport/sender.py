@@ -13,16 +13,16 @@ import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
-from steglight.coding.ans import Stack
-from steglight.coding.spreading import stir_of
 from steglight.errors import NoRoom, PayloadTooLarge
 from steglight.methods.places import choose_place
 from steglight.methods.samples import Rules, from_planes, scattered, to_planes
 from steglight.methods.transport import prices
+from steglight.methods.transport.ans import Stack
 from steglight.methods.transport.coder import Coder, whiten
+from steglight.methods.transport.context import PHASES
 from steglight.methods.transport.header import NONCE_BITS, Ending, Plan
+from steglight.methods.transport.spreading import stir_of
 from steglight.methods.transport.symbols import Area, Phase, count_tiles, find_lattice
-from steglight.nets.context import PHASES
 
 # More samples than these gain little, and work should follow the payload rather than the image.
 SAMPLES_PER_BIT = 64

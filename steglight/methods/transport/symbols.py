@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from steglight.arrays import Array
-from steglight.coding import ans
 from steglight.jit import compiled, int64
 from steglight.methods.samples import Rules, scattered
-from steglight.nets import context
-from steglight.nets.context import PERIOD
-from steglight.nets.exact_predictor import (
+from steglight.methods.transport import ans, context
+from steglight.methods.transport.context import PERIOD
+from steglight.methods.transport.exact_predictor import (
     FRACTIONS,
     REACH,
     SCALES,

@@ -25,11 +25,11 @@ from omegaconf import DictConfig, OmegaConf
 from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS
 from steglight.evaluation.results import read_run
-from steglight.training import CONF
-from steglight.training.arguments import complete, key_of
-from steglight.training.departures import departures
-from steglight.training.failures import FAILURE, reported
-from steglight.training.folder import HARDWARE
+from steglight.runs import CONF
+from steglight.runs.arguments import complete, key_of
+from steglight.runs.departures import departures
+from steglight.runs.failures import FAILURE, reported
+from steglight.runs.folder import HARDWARE
 from steglight.training.ranks import is_first_rank, launched_outside
 
 
@@ -56,7 +56,7 @@ def launch(config: DictConfig) -> float | None:
     sweeping = about.mode == RunMode.MULTIRUN
     config = _resolved(config, folder, sweeping)
     if not sweeping and (config.trainer.devices == 1 or launched_outside()):
-        from steglight.training.job import run  # Slow to import, and a sweep does not need it.
+        from steglight.runs.job import run  # Slow to import, and a sweep does not need it.
 
         run(config)
         return None
@@ -66,7 +66,7 @@ def launch(config: DictConfig) -> float | None:
     per_gpu = about.runtime.choices["hydra/launcher"] == "per_gpu"
     with tempfile.TemporaryDirectory() as scratch, _own_gpu(folder.parent, per_gpu) as gpu:
         OmegaConf.save(config, Path(scratch, "job.yaml"))
-        command = [sys.executable, "-m", "steglight.training.job", f"{scratch}/job.yaml"]
+        command = [sys.executable, "-m", "steglight.runs.job", f"{scratch}/job.yaml"]
         status = subprocess.run(command, env=os.environ | gpu, check=False).returncode
     if status and not sweeping:
         raise SystemExit(1)

@@ -1,7 +1,7 @@
 """ALIS's networks: two generators that predict one bit-plane from the rest, and its discriminator.
 
 Between their convolutions the generators use only operations that IEEE 754 rounds one way, so
-swapping the convolutions for exact ones (`nets.exact`) makes the whole network exact.
+swapping the convolutions for exact ones (`exact.py`) makes the whole network exact.
 """
 
 from collections.abc import Sequence

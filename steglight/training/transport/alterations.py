@@ -9,9 +9,9 @@ import PIL.Image
 from numpy.random import Generator
 
 from steglight.arrays import Array, Image
-from steglight.coding.spreading import lambda_of
 from steglight.data.augment import turned_crop
 from steglight.jit import compiled
+from steglight.methods.transport.spreading import lambda_of
 
 BANK = 1 << 20
 CURVATURE = np.array([-1, 2, -1], np.float32)

@@ -1,6 +1,6 @@
 """The transport predictor in fixed point. It needs NumPy alone, so the file commands start fast.
 
-As in `nets.exact`, every sum is of integers and stays under 2^24, so float32 products are exact.
+As in `exact.py`, every sum is of integers and stays under 2^24, so float32 products are exact.
 """
 
 from functools import cache
@@ -11,8 +11,8 @@ import numpy as np
 from steglight.arrays import EXACT_BELOW, Array
 from steglight.errors import BadData
 from steglight.jit import compiled
-from steglight.nets import context
-from steglight.nets.context import ACTIVITY_SCALE, TAPS, UNIT, Contexts
+from steglight.methods.transport import context
+from steglight.methods.transport.context import ACTIVITY_SCALE, TAPS, UNIT, Contexts
 from steglight.nets.modelfile import ModelFile
 
 ACTIVATION_LIMIT = 2047  # In the inputs' unit.

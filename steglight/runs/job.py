@@ -1,6 +1,6 @@
 """One run, from its resolved config: fit, test, and write the results.
 
-`python -m steglight.training.job CONFIG` is how sweeps and DDP start each of their processes.
+`python -m steglight.runs.job CONFIG` is how sweeps and DDP start each of their processes.
 """
 
 import inspect
@@ -26,10 +26,10 @@ from steglight.evaluation.metrics import means
 from steglight.nets.export import export, serves_like
 from steglight.nets.modelfile import FILE_NAME, ModelFile
 from steglight.report.page import write_report
-from steglight.training import console, folder
+from steglight.runs import console, folder
+from steglight.runs.failures import reported, settings_checked
 from steglight.training.base import Experiment, Learner
 from steglight.training.callbacks import CHECKPOINT, Recorder
-from steglight.training.failures import reported, settings_checked
 from steglight.training.ranks import is_first_rank
 from steglight.training.trainer import make_logger, make_trainer, quieten, start_wandb
 from steglight.training.tuning import tune

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from steglight.arrays import Array
-from steglight.coding.wavelet import sizes
 from steglight.jit import compiled, inlined, int64
+from steglight.methods.codec.wavelet import sizes
 
 CLASSES = 96
 UNARY = 14  # Longer counts go on in an Exp-Golomb code.

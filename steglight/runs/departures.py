@@ -6,7 +6,7 @@ from typing import Any
 from hydra import compose
 from omegaconf import OmegaConf
 
-from steglight.training.folder import settings_of
+from steglight.runs.folder import settings_of
 
 DATA = ("data.name", "data.size", "secrets.name")
 METHOD = ("method.", "payload")

@@ -11,12 +11,12 @@ from numpy.random import Generator
 from torch import Tensor
 
 from steglight.arrays import Array
-from steglight.coding.spreading import stir_of
-from steglight.data.alterations import altered, stirred
 from steglight.data.modules import ImageData
 from steglight.data.sources import Source
 from steglight.jit import compiled
-from steglight.nets import context
+from steglight.methods.transport import context
+from steglight.methods.transport.spreading import stir_of
+from steglight.training.transport.alterations import altered, stirred
 
 POOL_STEPS = 150  # So many batches are made at once and shuffled together.
 COLOUR_SHARE = 4  # One colour sample for this many grey ones.

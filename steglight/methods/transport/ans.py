@@ -10,9 +10,9 @@ import numpy as np
 
 from steglight.arrays import Array
 from steglight.coding import bits
-from steglight.coding.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE, Tables
 from steglight.errors import CheckFailed
 from steglight.jit import compiled, inlined
+from steglight.methods.transport.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE, Tables
 
 TABLE_BITS = 16
 STATE_BITS = 24

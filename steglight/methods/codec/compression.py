@@ -11,9 +11,9 @@ import imagecodecs
 import numpy as np
 
 from steglight.arrays import Array, Image
-from steglight.coding import coefficients, wavelet
 from steglight.errors import CheckFailed, NoRoom
 from steglight.limits import check_size
+from steglight.methods.codec import coefficients, wavelet
 
 # The type's index, height, width, bands (0 for a 2-D array), and the step (0 for lossless).
 HEADER = struct.Struct(">BIIHf")

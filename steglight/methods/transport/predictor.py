@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from steglight.arrays import EXACT_BELOW, Array
-from steglight.nets import context
-from steglight.nets import exact_predictor as exact
-from steglight.nets.context import ACTIVITY_SCALE, TAPS, UNIT
+from steglight.methods.transport import context
+from steglight.methods.transport import exact_predictor as exact
+from steglight.methods.transport.context import ACTIVITY_SCALE, TAPS, UNIT
 
 
 def below(distance: Tensor, tail: Tensor) -> Tensor:

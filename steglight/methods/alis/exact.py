@@ -14,7 +14,7 @@ from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle
 
 from steglight.arrays import EXACT_BELOW, Array
 from steglight.errors import BadData
-from steglight.nets.generators import Generator
+from steglight.methods.alis.generators import Generator
 from steglight.nets.precision import full_precision
 
 # Activations have far longer tails than weights, so they get this many times the range.

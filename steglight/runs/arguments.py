@@ -6,7 +6,7 @@ from pathlib import Path
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from steglight.errors import BadSetting
-from steglight.training.folder import RECORD, read_record
+from steglight.runs.folder import RECORD, read_record
 
 PATH_KEYS = re.compile(r"(data|secrets)\.(train|test|root)|ckpt|resume|hydra\.(run|sweep)\.dir")
 # Hydra has already been told what these mean: quoted text, a list, a resolver, a sweep or nothing.

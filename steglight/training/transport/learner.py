@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from steglight.nets.context import ACTIVITY_SCALE
+from steglight.methods.transport.context import ACTIVITY_SCALE
 from steglight.training.base import Learner
 
 # Smooth samples carry the payload, so a sample whose neighbours vary this much counts half.

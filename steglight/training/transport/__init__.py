@@ -1,0 +1,1 @@
+"""Training the predictor of `transport`: its examples and its loss."""

@@ -14,7 +14,8 @@ defaults:
 
 name: ??? # What results call the experiment. Each method gives one.
 seed: 0
-ckpt: null # A run's folder: test its model, without training.
+ckpt: null # A run's folder, or `shipped`: test that model, without training.
+shipped: ${name} # Which of the package's models `shipped` means.
 resume: null # A run's folder: go on from its last checkpoint.
 objective: null # What a job returns to an optimising sweeper, such as val/psnr.
 notes: [] # Departures from the paper that no setting shows.

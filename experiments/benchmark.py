@@ -32,7 +32,8 @@ from steglight import cli
 from steglight.methods.alis.generators import UNet
 from steglight.methods.discrimination import LocalVariance
 from steglight.methods.rs import RS
-from steglight.nets.export import export, restore
+from steglight.models import restore
+from steglight.nets.network import export
 from steglight.training.trainer import quieten
 
 BENCHMARKS = {}

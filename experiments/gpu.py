@@ -19,7 +19,7 @@ from steglight.data.sources import images_in
 from steglight.evaluation.metrics import psnr
 from steglight.methods.deep import Deep
 from steglight.methods.rs import alis
-from steglight.nets.export import restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 
 

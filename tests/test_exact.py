@@ -13,8 +13,9 @@ from steglight.errors import BadData
 from steglight.methods.alis.generators import Compact, Discriminator, UNet
 from steglight.methods.rs import alis
 from steglight.methods.transport import symbols
-from steglight.nets.export import export, restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
+from steglight.nets.network import export
 from steglight.nets.tiling import tiled
 
 OLD_MACHINE = {

@@ -7,7 +7,7 @@ from conftest import in_new_process, results_of
 
 from steglight.methods.deep import Deep
 from steglight.methods.rs import alis
-from steglight.nets.export import restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -16,7 +16,7 @@ from steglight.evaluation import metrics
 from steglight.methods.codec import Codec, compression
 from steglight.methods.deep import Deep
 from steglight.methods.lsb import LSB
-from steglight.nets.export import restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 from steglight.quality import psnr
 from steglight.training.hiding import similarity

@@ -12,7 +12,7 @@ from steglight.methods.discrimination import FiniteDifference, LocalVariance
 from steglight.methods.pee import PEE
 from steglight.methods.rs import RS, alis
 from steglight.methods.transport import Transport
-from steglight.nets.export import restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 
 

@@ -34,7 +34,6 @@ class Baluja(HidingPair):
 
     def __init__(self, widths: Sequence[int], depth: int, fold: int) -> None:
         super().__init__()
-        self.arguments = {"widths": list(widths), "depth": depth, "fold": fold}
         self.halo = fold * (4 * depth + 1)
         self.folding = folding = Folding(fold)
         colours, features = folding.channels, sum(widths)

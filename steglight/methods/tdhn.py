@@ -126,9 +126,7 @@ class TDHN(HidingPair):
         reveal_pool: str,
         fold: int,
     ) -> None:
-        arguments = {key: value for key, value in locals().items() if isinstance(value, int | str)}
         super().__init__()
-        self.arguments = arguments
         self.folding = Folding(fold)
         colours = self.folding.channels
         if min(stem_width, reveal_width, hide_branches, reveal_branches, depth) < 1:

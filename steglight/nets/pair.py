@@ -1,32 +1,67 @@
 """What a hiding and a revealing network share."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from steglight.errors import BadSetting
+from steglight.nets.network import Network
 
 # Brings photographs to about unit variance.
 GAIN = 4
 OPEN_BIAS = 0.3
+# An image, alone or with named extras such as a latent.
+Output = Tensor | tuple[Tensor, Mapping[str, Tensor]]
 
 
-class HidingPair(nn.Module, ABC):
-    """Two networks over `(N, 3, H, W)` images in [0, 1], trained together."""
+class HidingPair(Network, ABC):
+    """A hiding and a revealing network over `(N, 3, H, W)` images in [0, 1], trained together.
 
-    # How far from a pixel its result may look. With None, images are not cut into tiles.
+    `hide` and `reveal` may return extras beside their image. Those go to `losses` in training, and
+    never to the receiver.
+    """
+
+    # How far from a pixel its result may look, in pixels. With None, images are not cut into tiles.
     halo: int | None = None
-    # The plain arguments that build this network again, for the model file.
-    arguments: dict[str, Any] = {}  # noqa: RUF012
+    # Height and width reach the network as multiples of this. Other sizes are padded for it.
+    multiple = 1
 
     @abstractmethod
-    def hide(self, cover: Tensor, secret: Tensor) -> Tensor: ...
+    def hide(self, cover: Tensor, secret: Tensor) -> Output: ...
 
     @abstractmethod
-    def reveal(self, stego: Tensor) -> Tensor: ...
+    def reveal(self, stego: Tensor) -> Output: ...
+
+    def losses(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        """Named scalars, already weighted, that are logged and added to the training loss.
+
+        `tensors` holds `cover`, `secret`, `stego`, `revealed`, and the extras.
+        """
+        return {}
+
+    def example_pass(self) -> int:
+        side = 64 + -64 % self.multiple
+        image = next(self.parameters()).new_zeros(1, 3, side, side)
+        self.reveal(parted(self.hide(image, image))[0])
+        return side * side
+
+
+def parted(output: Output) -> tuple[Tensor, Mapping[str, Tensor]]:
+    """The image in float32, and its extras."""
+    image, extras = (output, {}) if isinstance(output, Tensor) else output
+    return image.float(), extras
+
+
+def padded(image: Tensor, multiple: int) -> Tensor:
+    """Repeats the last row and column until both sides are multiples."""
+    # Not `pad`: torch.compile fails on the gradient of its replicate mode.
+    for axis in (2, 3):
+        if lacking := -image.shape[axis] % multiple:
+            image = torch.cat([image, *[image.narrow(axis, -1, 1)] * lacking], axis)
+    return image
 
 
 class Folding:
@@ -43,11 +78,7 @@ class Folding:
         self.channels = 3 * fold * fold
 
     def features(self, image: Tensor) -> Tensor:
-        # Not `pad`: torch.compile fails on the gradient of its replicate mode.
-        for axis in (2, 3):
-            if lacking := -image.shape[axis] % self.fold:
-                image = torch.cat([image, *[image.narrow(axis, -1, 1)] * lacking], axis)
-        folded = pixel_unshuffle((image - 0.5) * GAIN, self.fold)
+        folded = pixel_unshuffle((padded(image, self.fold) - 0.5) * GAIN, self.fold)
         return folded.contiguous(memory_format=torch.channels_last)
 
     def image(self, features: Tensor, like: Tensor) -> Tensor:

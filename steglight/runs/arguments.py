@@ -62,8 +62,12 @@ def _with_quoted_paths(argument: str, sweeping: bool) -> str:
         return argument
     several = sweeping and not key.startswith("hydra") and not Path(value).exists()
     paths = (
-        Path(path).expanduser().absolute() for path in (value.split(",") if several else [value])
+        path if is_shipped(key, path) else str(Path(path).expanduser().absolute())
+        for path in (value.split(",") if several else [value])
     )
-    return f"{key}=" + ",".join(
-        QuotedString(str(path), Quote.single).with_quotes() for path in paths
-    )
+    return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+
+
+def is_shipped(key: str, path: str | None) -> bool:
+    """A run's folder may be called `shipped` too, and then that is meant."""
+    return key in ("ckpt", "init") and path == "shipped" and not Path(path, RECORD).exists()

@@ -23,7 +23,7 @@ HARDWARE = tuple(
 LOCATIONS = ("train", "test", "root", "url", "downloads")
 # Where a run goes and what it runs on. Paths are left out too: the images' digest stands for them.
 INCIDENTAL = (
-    "launch", "wandb", "resume", "ckpt", "objective", "notes", "tuning", *HARDWARE,
+    "launch", "wandb", "resume", "ckpt", "shipped", "objective", "notes", "tuning", *HARDWARE,
     *(f"{source}.{key}" for source in ("data", "secrets") for key in LOCATIONS),
 )  # fmt: skip
 

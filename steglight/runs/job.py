@@ -23,8 +23,9 @@ from steglight.data.modules import ImageData
 from steglight.errors import BadSetting
 from steglight.evaluation import RESULTS, results
 from steglight.evaluation.metrics import means
-from steglight.nets.export import export, serves_like
+from steglight.models import serves_like
 from steglight.nets.modelfile import FILE_NAME, ModelFile
+from steglight.nets.network import export
 from steglight.report.page import write_report
 from steglight.runs import console, folder
 from steglight.runs.failures import reported, settings_checked

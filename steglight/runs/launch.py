@@ -25,8 +25,9 @@ from omegaconf import DictConfig, OmegaConf
 from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS
 from steglight.evaluation.results import read_run
+from steglight.nets.modelfile import shipped
 from steglight.runs import CONF
-from steglight.runs.arguments import complete, key_of
+from steglight.runs.arguments import complete, is_shipped, key_of
 from steglight.runs.departures import departures
 from steglight.runs.failures import FAILURE, reported
 from steglight.runs.folder import HARDWARE
@@ -89,6 +90,8 @@ def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
     keys = {key_of(override).partition(".")[0] for override in overrides}
     if any(key_of(override) == "data" for override in overrides) and "secrets" not in keys:
         plain.pop("secrets", None)  # They follow an explicit `data=`.
+    if is_shipped("ckpt", plain["ckpt"]):
+        plain["ckpt"] = str(shipped(plain["shipped"]))
     plain["wandb"]["group"] = plain["wandb"]["group"] or (
         f"{folder.parent.parent.name}/{folder.parent.name}" if sweeping else None
     )

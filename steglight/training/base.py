@@ -15,8 +15,9 @@ from steglight.errors import TrainingDiverged
 from steglight.evaluation.metrics import PerImage
 from steglight.evaluation.roundtrips import Case, RoundTrip
 from steglight.methods import Findings
-from steglight.nets.export import export, restore
+from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
+from steglight.nets.network import export
 
 MakeOptimizer = Callable[[Iterable[nn.Parameter]], Optimizer]
 # Reading a loss makes the host wait for the GPU, so it is done once in so many steps.

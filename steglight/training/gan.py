@@ -9,8 +9,8 @@ from torch.optim import Optimizer
 
 from steglight.errors import BadSetting
 from steglight.methods.alis.generators import Discriminator, Generator, other_planes
-from steglight.nets.export import export
 from steglight.nets.modelfile import ModelFile
+from steglight.nets.network import export
 from steglight.training.base import Learner, MakeOptimizer
 
 

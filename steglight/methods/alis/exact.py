@@ -7,6 +7,7 @@ matrix products: a library's convolution might choose a Winograd or FFT kernel, 
 
 import copy
 import math
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +15,10 @@ from torch.nn.functional import pad, pixel_shuffle, pixel_unshuffle
 
 from steglight.arrays import EXACT_BELOW, Array
 from steglight.errors import BadData
-from steglight.methods.alis.generators import Generator
 from steglight.nets.precision import full_precision
+
+if TYPE_CHECKING:
+    from steglight.methods.alis.generators import Generator
 
 # Activations have far longer tails than weights, so they get this many times the range.
 ACTIVATION_SHARE = 32
@@ -98,7 +101,7 @@ class ExactConv(nn.Module):
 class ExactGenerator(nn.Module):
     """A generator in fixed point. It maps an image to the predicted bits of its plane."""
 
-    def __init__(self, generator: Generator, examples: Tensor | None = None) -> None:
+    def __init__(self, generator: "Generator", examples: Tensor | None = None) -> None:
         """`examples` set the activations' ranges. Without them, stored values must be loaded."""
         super().__init__()
         self.generator = copy.deepcopy(generator).eval()
@@ -128,7 +131,7 @@ class ExactGenerator(nn.Module):
         return (logits[0, 0] > 0).cpu().numpy()
 
 
-def _largest_inputs(generator: Generator, examples: Tensor) -> dict[nn.Module, float]:
+def _largest_inputs(generator: "Generator", examples: Tensor) -> dict[nn.Module, float]:
     largest: dict[nn.Module, float] = {}
 
     def record(layer: nn.Module, inputs: tuple[Tensor]) -> None:

@@ -12,6 +12,9 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, relu
 
 from steglight.errors import BadSetting
+from steglight.methods.alis.exact import ExactGenerator
+from steglight.nets.modelfile import ModelFile
+from steglight.nets.network import Network, arrays_of, loaded, model_file
 
 
 def other_planes(image: Tensor, plane: int) -> Tensor:
@@ -29,17 +32,37 @@ def initialise_xavier(network: nn.Module) -> None:
                 nn.init.zeros_(layer.bias)
 
 
-class Generator(nn.Module):
+class Generator(Network):
     """Maps `(N, 1, H, W)` uint8 to the logits of `plane`, without reading that plane."""
 
     tile: int
     halo: int
+    stores_weights = False
 
     def __init__(self, plane: int) -> None:
         super().__init__()
         if plane not in range(1, 9):
             raise BadSetting(f"the plane must be from 1 to 8, not {plane}")
         self.plane = plane
+
+    def export(self, examples: Tensor | None = None) -> ModelFile:
+        """In fixed point, with the ranges that its activations have on `examples`."""
+        return model_file(self, arrays_of(ExactGenerator(self, examples)))
+
+    @classmethod
+    def restore(cls, model: ModelFile, device: torch.device | str) -> ExactGenerator:
+        with torch.device("meta"):  # Drawing the U-Net's initial weights would take a second.
+            generator = cls(**model.arguments)
+        exact = ExactGenerator(generator)
+        loaded(exact, model, device)
+        exact.check()
+        return exact
+
+    def example_pass(self) -> int:
+        """The sender and the receiver each predict the plane once, so one pass counts twice."""
+        image = next(self.parameters()).new_zeros(1, 1, self.tile, self.tile, dtype=torch.uint8)
+        self(image)
+        return self.tile**2 // 2
 
 
 def _halving(inputs: int, outputs: int, normalise: bool, activation: nn.Module) -> nn.Sequential:
@@ -59,7 +82,6 @@ class UNet(Generator):
 
     def __init__(self, plane: int, width: int, dropout: float) -> None:
         super().__init__(plane)
-        self.arguments = {"plane": plane, "width": width, "dropout": dropout}
         widths = [width * factor for factor in (1, 2, 4, 8, 8, 8, 8)]
         self.encoder = nn.ModuleList(
             [
@@ -105,7 +127,6 @@ class Compact(Generator):
 
     def __init__(self, plane: int, width: int, dilations: Sequence[int]) -> None:
         super().__init__(plane)
-        self.arguments = {"plane": plane, "width": width, "dilations": list(dilations)}
         self.halo = 2 + sum(dilations)
         # A stored table, because logarithms differ between machines.
         distances = torch.arange(-255, 256) / 2 ** (plane - 1)

@@ -11,6 +11,8 @@ from steglight.arrays import EXACT_BELOW, Array
 from steglight.methods.transport import context
 from steglight.methods.transport import exact_predictor as exact
 from steglight.methods.transport.context import ACTIVITY_SCALE, TAPS, UNIT
+from steglight.nets.modelfile import ModelFile
+from steglight.nets.network import Network, model_file
 
 
 def below(distance: Tensor, tail: Tensor) -> Tensor:
@@ -19,7 +21,7 @@ def below(distance: Tensor, tail: Tensor) -> Tensor:
     return torch.lerp(torch.special.ndtr(distance), tails, tail.sigmoid())
 
 
-class Network(nn.Module):
+class Perceptron(nn.Module):
     """Gives a scale, a tail weight, and a filter whose output on the neighbours is the mean."""
 
     def __init__(self, inputs: int, widths: Sequence[int]) -> None:
@@ -61,14 +63,15 @@ class Network(nn.Module):
         return arrays
 
 
-class Predictor(nn.Module):
+class Predictor(Network):
     """One network for single bands, and one that also sees two other bands."""
+
+    stores_weights = False
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.arguments = {"widths": list(widths)}
-        self.grey = Network(context.GREY_INPUTS, widths)
-        self.colour = Network(context.COLOUR_INPUTS, widths)
+        self.grey = Perceptron(context.GREY_INPUTS, widths)
+        self.colour = Perceptron(context.COLOUR_INPUTS, widths)
 
     def forward(self, rows: Tensor) -> Tensor:
         """The bits that each sample costs.
@@ -84,10 +87,19 @@ class Predictor(nn.Module):
         ends = below(side * (torch.stack([lower, upper]) - mean) / scale, tail)
         return -((ends[1] - ends[0]).abs() + 1 / exact.TOTAL).log2()
 
-    def integers(self) -> dict[str, Array]:
-        """All that `ExactPredictor` needs."""
-        tables = {"frequencies": _frequencies()}
-        return self.grey.integers("grey") | self.colour.integers("colour") | tables
+    def export(self, examples: Tensor | None = None) -> ModelFile:
+        """In fixed point, with its tables."""
+        arrays = self.grey.integers("grey") | self.colour.integers("colour")
+        return model_file(self, arrays | {"frequencies": _frequencies()})
+
+    @classmethod
+    def restore(cls, model: ModelFile, device: torch.device | str) -> exact.ExactPredictor:
+        return exact.ExactPredictor(model)
+
+    def example_pass(self) -> int:
+        """A grey pixel, predicted once by the sender and once by the receiver."""
+        self(self.grey.head.weight.new_ones(2, context.GREY_INPUTS + 4))
+        return 1
 
 
 def _frequencies() -> Array:

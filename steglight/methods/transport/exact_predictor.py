@@ -4,7 +4,6 @@ As in `exact.py`, every sum is of integers and stays under 2^24, so float32 prod
 """
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from steglight.errors import BadData
 from steglight.jit import compiled
 from steglight.methods.transport import context
 from steglight.methods.transport.context import ACTIVITY_SCALE, TAPS, UNIT, Contexts
-from steglight.nets.modelfile import ModelFile
+from steglight.nets.modelfile import WEIGHTS, ModelFile
 
 ACTIVATION_LIMIT = 2047  # In the inputs' unit.
 OUTPUT_UNIT = 1024
@@ -29,7 +28,7 @@ TAILS = 6
 LOWEST_TAIL = -4
 FRACTIONS = 8
 
-SHIPPED = Path(__file__).parents[1] / "weights" / "transport-1.safetensors"
+SHIPPED = WEIGHTS / "transport-1.safetensors"
 
 
 class ExactPredictor:

@@ -1,67 +1,64 @@
-"""Record both paper recipes on a GPU, open its stegos on the CPU, and time its training.
+"""Check and measure steglight on a GPU, in stages from the cheapest to the dearest.
 
     python experiments/gpu.py DATA RUNS [PATTERN ...]
 
-The arguments are as for record.py. With a PATTERN, the timing is left out.
+DATA and RUNS are as for record.py, and a PATTERN chooses stages by name. Each stage is a process
+with a time limit and a log in RUNS, so one that hangs or fails costs only its own result. A run
+that was cut short resumes when its stage is started again.
 """
 
+import os
+import signal
 import subprocess
 import sys
+import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
-import torch
-from record import GPU_RUNS, record
+from record import GPU_RUNS
 
-from steglight.data.cache import load
-from steglight.data.sources import images_in
-from steglight.evaluation.metrics import psnr
-from steglight.methods.deep import Deep
-from steglight.methods.rs import alis
-from steglight.models import restore
-from steglight.nets.modelfile import ModelFile
+HERE = Path(__file__).parent
+MINUTE = 60
 
 
-def images(folder, mode, side):
-    found = load(images_in(str(folder)), mode, side)
-    return [found[index] for index in range(min(len(found), 12))]
+def stages(data, runs):
+    """Each stage's name, its limit in seconds, and its arguments for Python."""
+    tests = ["-m", "pytest", "-v", HERE.parent / "tests" / "test_gpu.py"]
+    yield "kernels", 2 * MINUTE, [*tests, "-k", "kernel"]
+    yield "short_runs", 5 * MINUTE, [*tests, "-k", "not kernel"]
+    for name in GPU_RUNS:
+        yield name, 20 * MINUTE, [HERE / "record.py", data, runs, name]
+        yield f"{name}_on_cpu", 3 * MINUTE, [HERE / "across_devices.py", data, runs / name]
+    yield "speed", 20 * MINUTE, [HERE / "benchmark.py", "tuning", "lightning"]
 
 
-def check_alis(networks, data):
-    sender, receiver = (alis(network, network.generator.plane) for network in networks)
-    exact = []
-    for cover in [*images(data / "standard", "L", 256), *images(data / "bossbase", "L", 256)]:
-        if payload := np.random.default_rng(0).bytes(sender.capacity(cover)):
-            extracted, restored = receiver.extract(sender.embed(cover, payload))
-            exact.append(extracted == payload and np.array_equal(restored, cover))
-    print(f"ALIS: {sum(exact)} of {len(exact)} stegos from the GPU came back exactly on the CPU")
-    assert exact and all(exact)
-
-
-def check_pair(networks, data):
-    sender, receiver = map(Deep, networks)
-    gaps = []
-    secrets = images(data / "aid", "RGB", 224)
-    for cover, secret in zip(images(data / "voc", "RGB", 224), secrets, strict=True):
-        stego = sender.hide(cover, secret)
-        gaps.append(psnr(secret, sender.reveal(stego)) - psnr(secret, receiver.reveal(stego)))
-    print(f"Secrets revealed on the CPU are within {max(map(abs, gaps)):.5f} dB of the GPU's")
-    assert max(map(abs, gaps)) < 0.01
+def run(arguments, limit, log):
+    """Lightning catches SIGTERM, so a late stage is killed, with all that it started."""
+    with log.open("w") as file:
+        process = subprocess.Popen(
+            [sys.executable, "-u", *arguments], stdout=file, stderr=file, start_new_session=True
+        )
+        try:
+            return "failed" if process.wait(limit) else "passed"
+        except subprocess.TimeoutExpired:
+            return "ran out of time"
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    if not torch.cuda.is_available():
-        sys.exit("This needs a CUDA GPU.")
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
     data, runs = (Path(path).absolute() for path in sys.argv[1:3])
-    patterns = sys.argv[3:]
-    for name in GPU_RUNS:
-        if patterns and not any(fnmatch(name, pattern) for pattern in patterns):
-            continue
-        record(name, data, runs)
-        if (file := runs / name / "model.safetensors").exists():
-            networks = [restore(ModelFile.read(file), device) for device in ("cuda", "cpu")]
-            (check_alis if name.startswith("alis") else check_pair)(networks, data)
-    if not patterns:
-        benchmark = Path(__file__).with_name("benchmark.py")
-        subprocess.run([sys.executable, benchmark, "tuning", "lightning"], check=True)
+    probe = [sys.executable, "-c", "import torch; torch.ones(1).cuda()"]
+    if subprocess.run(probe, capture_output=True, timeout=2 * MINUTE).returncode:
+        sys.exit("This needs a CUDA GPU.")
+    runs.mkdir(parents=True, exist_ok=True)
+    outcomes = set()
+    for name, limit, arguments in stages(data, runs):
+        if any(fnmatch(name, pattern) for pattern in sys.argv[3:] or ["*"]):
+            started = time.monotonic()
+            outcomes.add(outcome := run(arguments, limit, runs / f"{name}.log"))
+            print(f"{name} {outcome} after {time.monotonic() - started:.0f} s", flush=True)
+    sys.exit(outcomes != {"passed"})

@@ -4,7 +4,6 @@ Each uses a GPU if there is one. The first steps compile and warm up, and are le
 """
 
 import contextlib
-import os
 import time
 from functools import cache
 from pathlib import Path
@@ -98,14 +97,14 @@ def tuned(overrides, steps):
 
 
 def plain(overrides, steps):
-    """Eager float32, a branch at a time, and files decoded each epoch (by workers, for a GPU)."""
+    """Eager float32, a branch at a time, and files decoded each epoch (ahead, for a GPU)."""
     config, module, source, trainer, watch = prepared([*overrides, "tuning=plain"], steps)
     if isinstance(module.network, TDHN):
         module.network = as_plain(module.network)
     tune(module, source, config.tuning, ON_GPU)
     for split in source.splits.values():
         vars(split)["train"] = Decoding(split.train.pixels, split.train.entries)
-    source.workers = min(8, os.cpu_count()) * ON_GPU
+    source.ahead = 4 * ON_GPU
     trainer.fit(module, datamodule=source)
     return watch.seconds
 

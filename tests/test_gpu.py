@@ -7,8 +7,10 @@ from conftest import in_new_process, results_of
 
 from steglight.methods.deep import Deep
 from steglight.methods.rs import alis
+from steglight.methods.tdhn import pooling
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
+from steglight.training.hiding import similarity
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 SHORT = ["trainer.max_epochs=2", "trainer.precision=auto", "wandb.mode=disabled", "data.size=128"]
@@ -16,6 +18,28 @@ SHORT = ["trainer.max_epochs=2", "trainer.precision=auto", "wandb.mode=disabled"
 
 def on_gpu_and_cpu(folder):
     return [restore(ModelFile.read(folder), device) for device in ("cuda", "cpu")]
+
+
+def gradient(function, images, device):
+    images = images.to(device, memory_format=torch.channels_last, copy=True).requires_grad_()
+    function(images).sum().backward()
+    return images.grad.cpu()
+
+
+@pytest.mark.parametrize("kind", ["avg", "max"])
+def test_the_pooling_kernel_has_the_cpus_gradient(kind):
+    images = torch.rand(2, 8, 20, 20, generator=torch.manual_seed(0))
+    found = [gradient(lambda x: pooling(kind)(x) ** 2, images, on) for on in ("cuda", "cpu")]
+    torch.testing.assert_close(*found)
+
+
+def test_the_ssim_kernel_has_the_cpus_gradient_at_44_db(colour):
+    cover = torch.tensor(colour)[None].movedim(3, 1) / 255
+    stego = cover + torch.randn(cover.shape, generator=torch.manual_seed(0)) * 10 ** (-44 / 20)
+    on_gpu, on_cpu = (
+        gradient(lambda x: similarity(x, cover.to(x.device)), stego, on) for on in ("cuda", "cpu")
+    )
+    assert (on_gpu - on_cpu).norm() < 0.01 * on_cpu.norm()
 
 
 def test_an_alis_stego_from_the_gpu_opens_on_the_cpu(steglight, grey, tmp_path):

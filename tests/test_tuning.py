@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -45,11 +44,62 @@ def test_tdhn_computes_what_its_branches_would(monkeypatch, fold):
     torch.testing.assert_close(merged.reveal(images[0]), plain.reveal(images[0]))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
 def test_workers_make_the_same_batches(steglight):
     steglight(*SMALL_PAPER, "module.noise=0", "hydra.run.dir=alone")
     steglight(*SMALL_PAPER, "module.noise=0", "tuning.workers=true", "hydra.run.dir=workers")
     assert losses_of("workers") == losses_of("alone")
+
+
+def test_a_batch_that_fails_in_the_background_stops_the_run(attempt, monkeypatch):
+    def unreadable(*_):
+        raise OSError("the disk is gone")
+
+    monkeypatch.setattr("steglight.data.augment.turned_crop", unreadable)
+    attempt(*SMALL_PAPER, "tuning.workers=true").fails_with("the disk is gone")
+
+
+def data_of(*arguments):
+    from hydra import compose, initialize_config_dir
+
+    from steglight.runs.job import make_data
+
+    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        return make_data(compose("config", [*arguments, "data=sample", "data.size=64"]))
+
+
+@pytest.mark.parametrize("name", ["alis_beta3", "tdhn"])
+def test_every_batch_has_the_same_strides(name):
+    data = data_of(f"experiment={name}", "datamodule.batch_size=1", "datamodule.jitter=false")
+    batches = [data.batch(0, step, slice(None)) for step in range(20)]
+    assert len({(batch[0] if name == "tdhn" else batch).stride() for batch in batches}) == 1
+
+
+def test_tdhns_paper_recipe_neither_flips_nor_turns():
+    data = data_of("experiment=tdhn", "recipe=paper", "secrets=sample", "datamodule.crop=64")
+    originals = {data.covers.train[index].tobytes() for index in range(len(data.covers.train))}
+    covers = data.batch(0, 0, slice(None))[0].movedim(1, 3)
+    assert {cover.numpy().tobytes() for cover in covers} <= originals
+
+
+def test_kernels_that_are_wrong_on_a_gpu_are_not_used():
+    """Padded average pooling has a wrong gradient there, and float32 may run as TF32."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from steglight.methods.tdhn import pooling
+    from steglight.training.hiding import similarity
+
+    calls = {}
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            calls[function.overloadpacket.__name__] = arguments
+            return function(*arguments, **options or {})
+
+    images = torch.empty(1, 3, 16, 16, device="meta")
+    with Watch():
+        similarity(pooling("avg")(images), images)
+    assert calls["convolution"][0].dtype == torch.float64
+    assert calls["avg_pool2d"][0].shape[2:] == (18, 18)
 
 
 @pytest.mark.parametrize("name", ["alis_beta3", "tdhn"])
@@ -144,17 +194,11 @@ def test_a_run_whose_steps_are_all_skipped_stops(attempt, monkeypatch, loss_scal
 
 
 def test_the_predictors_batches_do_not_depend_on_threads():
-    arguments = ["experiment=transport", *TINY, "payload=8", "wandb.mode=disabled"]
-    from hydra import compose, initialize_config_dir
-
-    from steglight.runs.job import make_data
-
-    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
-        config = compose("config", arguments)
-    alone = make_data(config).batch(1, 2, slice(None))
+    arguments = ["experiment=transport", "datamodule.steps=3"]
+    alone = data_of(*arguments).batch(1, 2, slice(None))
     torch.set_num_threads(3)
     try:
-        together = make_data(config).batch(1, 2, slice(None))
+        together = data_of(*arguments).batch(1, 2, slice(None))
     finally:
         torch.set_num_threads(1)
     assert all(map(torch.equal, alone, together))

@@ -11,3 +11,5 @@ module:
   secret_mse: 0.6
   rounding: true
   noise: 0
+  cover_coarse: 0
+  logarithmic: false

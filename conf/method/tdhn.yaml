@@ -17,3 +17,4 @@ network:
   secret_pool: avg
   reveal_pool: avg
   fold: 2
+  checkerboard: false

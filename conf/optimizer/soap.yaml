@@ -7,3 +7,5 @@ betas: [0.95, 0.99]
 eps: 1e-12
 weight_decay: 0
 precondition_frequency: 20
+merge_dims: false
+max_precondition_dim: 10000

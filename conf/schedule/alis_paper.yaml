@@ -15,6 +15,7 @@ datamodule:
   crop: 256
   steps: null
   jitter: false
+  grain: 0
 trainer:
   max_epochs: 100
   precision: auto

@@ -14,5 +14,6 @@ datamodule:
   crop: 32
   steps: 300
   jitter: true
+  grain: 0
 trainer:
   max_epochs: 10

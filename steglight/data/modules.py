@@ -7,7 +7,9 @@ of it. So a run sees the same batches on any number of devices, and after a resu
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +17,6 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from steglight.data import augment
 from steglight.data.cache import ImageSet
@@ -26,28 +27,41 @@ from steglight.evaluation.roundtrips import Case
 
 @dataclass
 class Lazy:
-    """A sized loader whose items are made when asked for, or ahead of that by `workers`."""
+    """A sized loader whose items are made when asked for, or `ahead` items before that.
+
+    A thread makes them early, not a process: its errors reach the caller, and it needs no fork,
+    socket or shared memory. NumPy frees the interpreter while it cuts the crops.
+    """
 
     make: Callable[[int], Any]
     indices: Any
-    workers: int = 0
+    ahead: int = 0
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __iter__(self) -> Iterator[Any]:
-        # A generator, so that workers are forked only when their epoch has begun.
-        if not self.workers:
+        # A generator, so that nothing is made before its epoch has begun.
+        if not self.ahead:
             yield from map(self.make, self.indices)
             return
-        make: Any = self.make
-        yield from DataLoader(
-            self.indices, None, collate_fn=make, num_workers=self.workers, pin_memory=True
-        )
+        with ThreadPoolExecutor(1) as worker:
+            waiting: deque[Future[Any]] = deque()
+            for index in self.indices:
+                waiting.append(worker.submit(self.make, index))
+                if len(waiting) > self.ahead:
+                    yield waiting.popleft().result()
+            yield from (item.result() for item in waiting)
 
 
 class ImageData(LightningDataModule, ABC):
-    """`steps` is the length of an epoch; by default it is one pass over the training images."""
+    """Batches of random crops, and whole images for the round trips.
+
+    `steps` is the length of an epoch; by default it is one pass over the training images. `turns`
+    flips and rotates the crops, `jitter` changes their tones, and `grain` is the strongest noise
+    that is added to them, in levels. `last_epoch` gives the epoch of that `number`, counted from 1,
+    a `crop` and a `batch_size` of its own.
+    """
 
     def __init__(
         self,
@@ -57,6 +71,9 @@ class ImageData(LightningDataModule, ABC):
         steps: int | None = None,
         crop: int = 1,
         jitter: bool = False,
+        turns: bool = True,
+        grain: float = 0,
+        last_epoch: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
         if min(batch_size, crop, 1 if steps is None else steps) < 1:
@@ -68,7 +85,10 @@ class ImageData(LightningDataModule, ABC):
         self.steps = steps or math.ceil(len(covers.train) / batch_size)
         self.crop = crop
         self.jitter = jitter
-        self.workers = 0
+        self.turns = turns
+        self.grain = grain
+        self.last_epoch = dict(last_epoch or {})
+        self.ahead = 0
 
     @abstractmethod
     def batch(self, epoch: int, step: int, share: slice) -> Any:
@@ -90,11 +110,12 @@ class ImageData(LightningDataModule, ABC):
                     f"there are no {role} to train on, once test and validation images are set "
                     f"aside: give more in {key}.train=DIR, or test a model with ckpt=RUN_DIR"
                 )
-        if self.batch_size % devices:
-            raise BadSetting(
-                f"the batch size, {self.batch_size}, is shared by all devices, "
-                f"and {devices} do not divide it"
-            )
+        for size in (self.batch_size, self.last_epoch.get("batch_size", 0)):
+            if size % devices:
+                raise BadSetting(
+                    f"the batch size, {size}, is shared by all devices, "
+                    f"and {devices} do not divide it"
+                )
 
     def describe(self) -> dict[str, dict[str, int | str]]:
         """How many images each part has, and a digest of which they are."""
@@ -109,9 +130,7 @@ class ImageData(LightningDataModule, ABC):
         assert trainer is not None
         share = slice(trainer.global_rank, None, trainer.world_size)
         steps = range(self.steps)
-        return Lazy(
-            lambda step: self.batch(trainer.current_epoch, step, share), steps, self.workers
-        )
+        return Lazy(lambda step: self.batch(trainer.current_epoch, step, share), steps, self.ahead)
 
     def val_dataloader(self) -> Lazy:
         return self._cases("validation")
@@ -128,17 +147,22 @@ class ImageData(LightningDataModule, ABC):
 
     def crops(self, images: ImageSet, stream: int, epoch: int, step: int, share: slice) -> Tensor:
         """`(N, bands, crop, crop)` uint8. Each `stream` takes its images in its own order."""
+        own = self.last_epoch if self.last_epoch.get("number") == epoch + 1 else {}
+        size, side = own.get("batch_size", self.batch_size), own.get("crop", self.crop)
         crops = []
         orders = {}
-        for place in range(step * self.batch_size, (step + 1) * self.batch_size)[share]:
+        for place in range(step * size, (step + 1) * size)[share]:
             lap, at = divmod(place, len(images))
             if lap not in orders:
                 key = (self.seed, stream, epoch, lap, 0)
                 orders[lap] = np.random.default_rng(key).permutation(len(images))
             random = np.random.default_rng((self.seed, stream, epoch, place, 1))
-            crop = augment.turned_crop(images[orders[lap][at]], self.crop, random)
-            crops.append(augment.jittered(crop, random) if self.jitter else crop)
-        return torch.from_numpy(np.stack(crops)).movedim(3, 1)
+            crop = augment.turned_crop(images[orders[lap][at]], side, random, self.turns)
+            crop = augment.jittered(crop, random) if self.jitter else crop
+            crops.append(augment.grainy(crop, self.grain, random) if self.grain else crop)
+        # Left alone, the batch would follow its crops' strides, and other strides compile again.
+        batch = np.empty((len(crops), *crops[0].shape), np.uint8)
+        return torch.from_numpy(np.stack(crops, out=batch)).movedim(3, 1)
 
 
 class Covers(ImageData):
@@ -150,6 +174,13 @@ class Covers(ImageData):
 
     def batch(self, epoch: int, step: int, share: slice) -> Tensor:
         return self.crops(self.covers.train, 0, epoch, step, share)
+
+    def examples(self, pixels: int, side: int) -> Tensor:
+        """A fixed batch of training crops of that `side`, with about so many `pixels` in all."""
+        random, images = np.random.default_rng(self.seed), self.covers.train
+        chosen = np.resize(random.permutation(len(images)), max(1, pixels // side**2))
+        crops = [augment.turned_crop(images[index], side, random) for index in chosen]
+        return torch.from_numpy(np.stack(crops)).movedim(3, 1)
 
 
 class Pairs(ImageData):

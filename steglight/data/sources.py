@@ -41,6 +41,10 @@ class Source:
         """Training and test files. With None for the second, they are cut from the first."""
         return {}, None
 
+    def own_validation_files(self) -> Files:
+        """With none, they are cut from the training files."""
+        return {}
+
     def split(self, mode: str, test_mode: str) -> Split:
         """Decode to Pillow's `mode` for training, and to `test_mode` for round trips."""
         if self.size is not None and (type(self.size) is not int or self.size < 1):
@@ -64,7 +68,10 @@ class Source:
         for stray in set(strays):
             names.remove(stray)
         wanted = max(1, round(len(names) * self.validation_share))
-        validation = hold_out(min(wanted, self.validation_limit))
+        if apart := self.own_validation_files():
+            validation = load(apart, test_mode, self.size)
+        else:
+            validation = hold_out(min(wanted, self.validation_limit))
         return Split(pool.only(sorted(names)), validation, test, pool.only(dict.fromkeys(strays)))
 
     def shuffled(self, names: Sequence[str]) -> list[str]:
@@ -86,21 +93,33 @@ class Source:
         return train, test
 
 
+@dataclass(kw_only=True)
 class Sample(Source):
-    """The lossless, freely licensed photographs that are installed with scikit-image."""
+    """The pictures that are installed with scikit-image.
+
+    Training and tests take its lossless, freely licensed photographs. They are too few to spare
+    any, so `validation` names others of its files.
+    """
+
+    validation: Sequence[str] = ()
 
     TRAIN = ("astronaut", "brick", "cell", "clock_motion", "coffee", "grass", "gravel", "ihc")
     TEST = ("camera", "chelsea", "coins")
 
     def own_files(self) -> tuple[Files, Files]:
-        package = find_spec("skimage")
-        assert package is not None and package.origin is not None
-        folder = Path(package.origin).parent / "data"
         train, test = (
-            {f"{name}.png": folder / f"{name}.png" for name in names}
-            for names in (self.TRAIN, self.TEST)
+            _installed([f"{name}.png" for name in names]) for names in (self.TRAIN, self.TEST)
         )
         return train, test
+
+    def own_validation_files(self) -> Files:
+        return {} if self.train else _installed(self.validation[: self.validation_limit])
+
+
+def _installed(names: Sequence[str]) -> Files:
+    package = find_spec("skimage")
+    assert package is not None and package.origin is not None
+    return {name: Path(package.origin).parent / "data" / name for name in names}
 
 
 def images_in(folders: str | Sequence[str]) -> Files:

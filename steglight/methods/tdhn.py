@@ -21,7 +21,10 @@ def pooling(kind: str) -> nn.Module:
     """A 3×3 pooling that keeps the size, since nothing in the network upsamples."""
     if kind not in ("max", "avg"):
         raise BadSetting(f"a pooling is max or avg, not {kind}")
-    return (nn.MaxPool2d if kind == "max" else nn.AvgPool2d)(3, stride=1, padding=1)
+    if kind == "max":
+        return nn.MaxPool2d(3, stride=1, padding=1)
+    # With its own padding, channels-last average pooling has a wrong gradient on CUDA (torch 2.13).
+    return nn.Sequential(nn.ZeroPad2d(1), nn.AvgPool2d(3, stride=1))
 
 
 def pointwise(layer: nn.Conv2d, branches: Branches) -> Branches:
@@ -110,7 +113,11 @@ class Trunk(nn.Sequential):
 
 
 class TDHN(HidingPair):
-    """Widths count the channels of one branch. The paper gives none, so all of them are ours."""
+    """Widths count the channels of one branch. The paper gives none, so all of them are ours.
+
+    `checkerboard` gives the secret's channel and the revealing network three fixed patterns as
+    further inputs. Without folding, they are the only carrier for a secret's coarse shapes.
+    """
 
     def __init__(
         self,
@@ -125,6 +132,7 @@ class TDHN(HidingPair):
         secret_pool: str,
         reveal_pool: str,
         fold: int,
+        checkerboard: bool = False,
     ) -> None:
         super().__init__()
         self.folding = Folding(fold)
@@ -136,16 +144,19 @@ class TDHN(HidingPair):
                 f"hide_width and reveal_width must be multiples of 4, and hide_width must leave "
                 f"room beside the cover's {colours} channels"
             )
-        self.halo = fold * (5 + 2 * depth)
+        # An even halo keeps the checkerboard in step from tile to tile.
+        self.halo = fold * (5 + 2 * depth + checkerboard)
+        self.checkerboard = checkerboard
+        patterned = colours + 3 * checkerboard
         self.hide_branches, self.reveal_branches = hide_branches, reveal_branches
         self.cover = Channel(colours, (1, 3, 5), stem_width, cover_pool, skip=cover_skips)
-        self.secret = Channel(colours, (3, 5, 7), stem_width, secret_pool, skip=False)
+        self.secret = Channel(patterned, (3, 5, 7), stem_width, secret_pool, skip=False)
         self.fuse = conv(6 * stem_width, hide_branches * (hide_width - colours * cover_skips), 1)
         self.hider = Trunk(
             *(InceptionResNet(hide_width, hide_branches, cover_pool) for _ in range(depth)),
             self.folding.output_layer(hide_branches * hide_width),
         )
-        inputs = [colours, *[reveal_width] * (depth - 1)]
+        inputs = [patterned, *[reveal_width] * (depth - 1)]
         self.revealer = Trunk(
             *(Inception(count, reveal_width, reveal_branches, reveal_pool) for count in inputs),
             self.folding.output_layer(reveal_branches * reveal_width),
@@ -153,7 +164,7 @@ class TDHN(HidingPair):
 
     def hide(self, cover: Tensor, secret: Tensor) -> Tensor:
         carried = self.folding.features(cover)
-        channels = [*self.cover(carried), *self.secret(self.folding.features(secret))]
+        channels = [*self.cover(carried), *self.secret(self._patterned(secret))]
         fused = relu(self.fuse(torch.cat(channels, dim=1)), inplace=True)
         branches: Branches = fused.chunk(self.hide_branches, dim=1)
         if self.cover.skip:
@@ -162,5 +173,17 @@ class TDHN(HidingPair):
         return self.folding.image(self.hider(branches), like=cover)
 
     def reveal(self, stego: Tensor) -> Tensor:
-        branches = [self.folding.features(stego)] * self.reveal_branches
+        branches = [self._patterned(stego)] * self.reveal_branches
         return self.folding.image(self.revealer(branches), like=stego)
+
+    def _patterned(self, image: Tensor) -> Tensor:
+        features = self.folding.features(image)
+        if not self.checkerboard:
+            return features
+        rows, columns = (
+            1 - 2 * (torch.arange(side, device=image.device) % 2) for side in features.shape[2:]
+        )
+        rows, columns = torch.meshgrid(rows, columns, indexing="ij")
+        patterns = torch.stack([rows, columns, rows * columns]).expand(len(image), -1, -1, -1)
+        joined = torch.cat([features, patterns], dim=1)
+        return joined.contiguous(memory_format=torch.channels_last)

@@ -57,7 +57,7 @@ def run(config: DictConfig) -> None:
     tuning = {}
     if isinstance(module, Learner):
         data.check_trainable(trainer.world_size)
-        tuning = tune(module, data, config.tuning, _on_gpu(trainer))
+        tuning = tune(module, data, config.tuning, _on_gpu(trainer), trainer.world_size)
     if (home / RESULTS).exists():
         console.say(f"{home} is already finished.")
     elif not is_first_rank():

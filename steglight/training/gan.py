@@ -24,12 +24,18 @@ RECONSTRUCTIONS = {
     "cross_entropy": binary_cross_entropy_with_logits,
 }
 ADVERSARIALS = {"bce": binary_cross_entropy_with_logits, "least_squares": mse_loss, "none": None}
-CALIBRATION_PIXELS = 1 << 18
+CALIBRATION_PIXELS = 1 << 19
 
 
 class BitPlaneGAN(Learner):
+    """The GAN of Chang (2020), over batches of `(N, 1, H, W)` uint8.
+
+    The generator's loss is `reconstruction_weight` times the reconstruction loss, plus the
+    adversarial one. The discriminator sees seven planes and a candidate for the eighth.
+    """
+
     network: Generator
-    compilable = ("forge", "criticise", "judge")
+    compilable = ("generate", "discriminator_loss", "adversarial_loss")
 
     def __init__(
         self,
@@ -55,7 +61,7 @@ class BitPlaneGAN(Learner):
 
     def losses(self, batch: Tensor) -> dict[str, Tensor]:
         """Without a discriminator, this is all."""
-        reconstruction = self.forge(batch)[0]
+        reconstruction = self.generate(batch)[0]
         return {
             "loss": self.reconstruction_weight * reconstruction,
             "reconstruction": reconstruction,
@@ -66,33 +72,34 @@ class BitPlaneGAN(Learner):
             return super().training_step(batch)
         optimizers: Any = self.optimizers()
         condition = other_planes(batch, self.network.plane)
-        reconstruction, real, fake = self.forge(batch)
+        reconstruction, real, fake = self.generate(batch)
 
-        critic = self.criticise(condition, real, fake.detach())
-        self.descend(optimizers[1], critic)
+        discriminator_loss = self.discriminator_loss(condition, real, fake.detach())
+        self.descend(optimizers[1], discriminator_loss)
 
         with self.toggled_optimizer(optimizers[0]):
-            adversarial = self.judge(condition, fake, 1)
+            adversarial = self.adversarial_loss(condition, fake, 1)
             loss = adversarial + self.reconstruction_weight * reconstruction
             self.descend(optimizers[0], loss)
         losses = {
             "loss": loss,
             "reconstruction": reconstruction,
             "adversarial": adversarial,
-            "discriminator": critic,
+            "discriminator": discriminator_loss,
         }
         return {name: value.detach() for name, value in losses.items()}
 
-    def forge(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def generate(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The reconstruction loss, and the real and the synthetic plane, from -1 to 1."""
         logits = self.network(images).float()
         bits = (images >> self.network.plane - 1 & 1).float()
         return self.reconstruction(logits, bits), 2 * bits - 1, signed(logits)
 
-    def criticise(self, condition: Tensor, real: Tensor, fake: Tensor) -> Tensor:
-        return (self.judge(condition, real, 1) + self.judge(condition, fake, 0)) / 2
+    def discriminator_loss(self, condition: Tensor, real: Tensor, fake: Tensor) -> Tensor:
+        on_real = self.adversarial_loss(condition, real, 1)
+        return (on_real + self.adversarial_loss(condition, fake, 0)) / 2
 
-    def judge(self, condition: Tensor, plane: Tensor, verdict: int) -> Tensor:
+    def adversarial_loss(self, condition: Tensor, plane: Tensor, verdict: int) -> Tensor:
         """How far the discriminator is from giving `verdict` on a candidate for the plane."""
         assert self.discriminator is not None
         # Joined as the last axis, they stay channels-last.
@@ -103,9 +110,7 @@ class BitPlaneGAN(Learner):
 
     def export(self) -> ModelFile:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
-        count = max(1, CALIBRATION_PIXELS // data.crop**2)
-        steps = range(-(-count // data.batch_size))
-        examples = torch.cat([data.batch(0, step, slice(count)) for step in steps])
+        examples = data.examples(CALIBRATION_PIXELS, self.network.tile)
         return export(self.network, examples.to(self.device))
 
 

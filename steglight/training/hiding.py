@@ -4,13 +4,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, mse_loss
+from torch.nn.functional import avg_pool2d, conv2d
 
 from steglight.evaluation.metrics import SSIM_WINDOW
 from steglight.nets.pair import HidingPair
 from steglight.training.base import Learner
 
 RAMP_START = 0.03
+# The squared error that rounding to 8 bits leaves. No pair's logarithm should fall far below it.
+ROUNDING_ERROR = 1 / (12 * 255**2)
+COARSE_SIDE = 4
 
 
 class PairLearner(Learner):
@@ -18,6 +21,10 @@ class PairLearner(Learner):
 
     The cover's terms grow to their full weight over the share `ramp` of the run, which keeps the
     pair from learning to hide nothing. `noise` is added to the stego, in 8-bit levels.
+
+    `cover_coarse` weighs the MSE of the cover's 4×4 means, where a secret would show in the
+    residual. With `logarithmic`, each pair's loss counts by its logarithm, as it does in a mean of
+    PSNRs; otherwise a few rough pictures make up most of the loss.
     """
 
     network: HidingPair
@@ -32,6 +39,8 @@ class PairLearner(Learner):
         ramp: float,
         rounding: bool,
         noise: float,
+        cover_coarse: float = 0,
+        logarithmic: bool = False,
         **learner: Any,
     ) -> None:
         super().__init__(**learner)
@@ -39,20 +48,27 @@ class PairLearner(Learner):
         self.ramp = ramp
         self.rounding = rounding
         self.noise = noise
+        self.cover_coarse = cover_coarse
+        self.logarithmic = logarithmic
 
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         cover_loss, secret_loss = self.distances(batch[0] / 255, batch[1] / 255)
         ramped = min(1, RAMP_START + self.progress / self.ramp) if self.ramp else 1
         loss = ramped * cover_loss + secret_loss
-        return {"loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
+        if self.logarithmic:
+            loss = (loss / ROUNDING_ERROR).log1p()
+        terms = {"loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
+        return {name: term.mean() for name, term in terms.items()}
 
     def distances(self, cover: Tensor, secret: Tensor) -> tuple[Tensor, Tensor]:
+        """The cover's loss and the secret's, for each pair of the batch."""
         stego = self.network.hide(cover, secret).float()
         extracted = self.network.reveal(self._as_received(stego)).float()
-        return (
-            self._distance(stego, cover, *self.weights["cover"]),
-            self._distance(extracted, secret, *self.weights["secret"]),
-        )
+        cover_loss = self._distance(stego, cover, *self.weights["cover"])
+        if self.cover_coarse:
+            coarse = avg_pool2d(stego - cover, COARSE_SIDE)
+            cover_loss = cover_loss + self.cover_coarse * coarse.square().mean((1, 2, 3))
+        return cover_loss, self._distance(extracted, secret, *self.weights["secret"])
 
     def _as_received(self, stego: Tensor) -> Tensor:
         """Rounding lets gradients through. Clamping stops them, as it stops the secret."""
@@ -64,22 +80,26 @@ class PairLearner(Learner):
         return stego + ((stego * 255).round() / 255 - stego).detach()
 
     def _distance(self, image: Tensor, target: Tensor, mse: float, ssim: float) -> Tensor:
-        distance = mse * mse_loss(image, target)
+        distance = mse * (image - target).square().mean((1, 2, 3))
         return distance + ssim * (1 - similarity(image, target)) if ssim else distance
 
 
 def similarity(first: Tensor, second: Tensor) -> Tensor:
-    """SSIM of images in [0, 1]. One axis at a time, it is five times as fast as torchmetrics'."""
+    """The SSIM of each image in [0, 1]. An axis at a time is five times torchmetrics' speed."""
+    # A GPU may round a float32 convolution's inputs to 11 bits, which would drown the variances.
+    if not first.is_cpu:
+        first, second = first.double(), second.double()
     size = min(SSIM_WINDOW, *first.shape[2:])
     window = (-((torch.arange(size, device=first.device) - (size - 1) / 2) ** 2) / 4.5).softmax(0)
+    window = window.to(first.dtype)
     moments = torch.cat([first, second, first**2 + second**2, first * second], dim=1)
     moments = moments.contiguous(memory_format=torch.channels_last)
     bands = moments.shape[1]
-    with torch.autocast(first.device.type, enabled=False):
+    with torch.autocast("cpu", enabled=False):
         for shape in ((size, 1), (1, size)):
             moments = conv2d(moments, window.view(shape).expand(bands, 1, *shape), groups=bands)
     mean, other_mean, squares, product = moments.chunk(4, dim=1)
     joint, apart = mean * other_mean, mean**2 + other_mean**2
     luminance = (2 * joint + 0.01**2) / (apart + 0.01**2)
     structure = (2 * (product - joint) + 0.03**2) / (squares - apart + 0.03**2)
-    return (luminance * structure).mean()
+    return (luminance * structure).mean((1, 2, 3)).float()

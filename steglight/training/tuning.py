@@ -1,9 +1,7 @@
 """Speed on the device at hand. None of this changes what a network computes, beyond rounding."""
 
 import ctypes
-import os
 import platform
-import sys
 
 import torch
 from omegaconf import DictConfig
@@ -14,7 +12,8 @@ from steglight.errors import BadSetting
 from steglight.training.base import Learner
 
 PRECISIONS = ("auto", 32, "32-true", "16-mixed", "bf16-mixed")
-WORKERS = 4
+BATCHES_AHEAD = 4
+Norm = nn.modules.batchnorm._BatchNorm
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -28,7 +27,9 @@ def precision_for(asked: str | int, on_gpu: bool) -> str | int:
     return asked if asked != "auto" else "16-mixed" if on_gpu else "32-true"
 
 
-def tune(learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool) -> dict[str, bool]:
+def tune(
+    learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool, processes: int = 1
+) -> dict[str, bool]:
     """Returns what is switched on, for the run's record."""
     chosen = {}
     for name, value in options.items():
@@ -38,13 +39,15 @@ def tune(learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool) -
             listed = ", ".join(map(str, choices)).lower()
             raise BadSetting(f"tuning.{name!s} is one of {listed}, not {value}")
         chosen[str(name)] = value in (True, "gpu" if on_gpu else "cpu")
+    # Several GPUs share BatchNorm's statistics, which would cut a compiled graph at every layer.
+    if on_gpu and processes > 1 and any(isinstance(part, Norm) for part in learner.modules()):
+        chosen["compile"] = False
     _lay_out(learner, chosen["channels_last"])
     if chosen["compile"]:
         _compile(learner)
     if chosen["keep_memory"]:
         _keep_freed_memory()
-    if chosen["workers"] and sys.platform == "linux":  # They must be forked.
-        data.workers = min(WORKERS, len(os.sched_getaffinity(0)))
+    data.ahead = BATCHES_AHEAD * chosen["workers"]
     return chosen
 
 

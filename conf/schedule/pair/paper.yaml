@@ -16,6 +16,7 @@ datamodule:
   crop: 224
   steps: null
   jitter: false
+  turns: false
 trainer:
   max_epochs: 40
   precision: auto

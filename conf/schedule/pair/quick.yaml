@@ -17,5 +17,6 @@ datamodule:
   crop: 40
   steps: 400
   jitter: false
+  turns: true
 trainer:
   max_epochs: 10

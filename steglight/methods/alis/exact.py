@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # Activations have far longer tails than weights, so they get this many times the range.
 ACTIVATION_SHARE = 32
 HEADROOM = 1.25
+# What an input of 1 becomes where all are ±1. Weights then keep 20 bits, which float32 holds.
+SIGN_LEVEL = 16.0
 
 Conv = nn.Conv2d | nn.ConvTranspose2d
 # Under DDP on GPUs, Lightning swaps BatchNorm2d for other kinds, both before and after training.
@@ -41,8 +43,10 @@ class ExactConv(nn.Module):
     output_scale: Tensor
     bias: Tensor
 
-    def __init__(self, conv: Conv, norm: Norm | None, largest_input: float) -> None:
+    def __init__(self, conv: Conv, norm: Norm | None, largest_input: float, signs: bool) -> None:
+        """`signs` says that every input is ±1, which leaves the whole range to the weights."""
         super().__init__()
+        self.signs = signs
         self.doubling = isinstance(conv, nn.ConvTranspose2d)
         self.halving = conv.stride[0] == 2 and not self.doubling
         self.padding = int(conv.padding[0])
@@ -60,16 +64,17 @@ class ExactConv(nn.Module):
         terms = kernel[..., 0].numel()
         self.limit = math.isqrt(EXACT_BELOW * ACTIVATION_SHARE // terms)
         # Rounding adds at most a half to each weight.
-        budget = EXACT_BELOW // self.limit - terms // 2 - 2
+        budget = EXACT_BELOW // (SIGN_LEVEL if signs else self.limit) - terms // 2 - 2
         scale = budget / kernel.abs().sum((0, 1, 2)).clamp(min=1e-20)
-        input_scale = self.limit / (HEADROOM * max(largest_input, 1e-6))
+        input_scale = SIGN_LEVEL if signs else self.limit / (HEADROOM * max(largest_input, 1e-6))
         self.register_buffer("kernel", (kernel * scale).round().contiguous())
         self.register_buffer("input_scale", weight.new_tensor(input_scale))
         self.register_buffer("output_scale", 1 / (scale * input_scale))
         self.register_buffer("bias", bias.clone())
 
     def is_exact(self) -> bool:
-        largest_sum = self.kernel.abs().sum((0, 1, 2), dtype=torch.float64).max() * self.limit
+        largest = self.input_scale.round().abs() if self.signs else self.limit
+        largest_sum = self.kernel.abs().sum((0, 1, 2), dtype=torch.float64).max() * largest
         return bool(largest_sum < EXACT_BELOW) and self.kernel.equal(self.kernel.round())
 
     def forward(self, features: Tensor) -> Tensor:
@@ -106,6 +111,7 @@ class ExactGenerator(nn.Module):
         super().__init__()
         self.generator = copy.deepcopy(generator).eval()
         largest = {} if examples is None else _largest_inputs(self.generator, examples)
+        signed = self.generator.sign_layer()
         for parent in list(self.generator.modules()):
             children = list(parent.named_children())
             for (name, child), (next_name, after) in zip(
@@ -113,7 +119,8 @@ class ExactGenerator(nn.Module):
             ):
                 if isinstance(child, Conv):
                     norm = after if isinstance(after, Norm) else None
-                    parent.add_module(name, ExactConv(child, norm, largest.get(child, 1.0)))
+                    exact = ExactConv(child, norm, largest.get(child, 1.0), child is signed)
+                    parent.add_module(name, exact)
                     if norm is not None:
                         parent.add_module(next_name, nn.Identity())
         if examples is not None:
@@ -125,10 +132,14 @@ class ExactGenerator(nn.Module):
 
     def predict(self, image: Array) -> Array:
         """`(height, width)` uint8 to booleans."""
+        return self.logits(image) > 0
+
+    def logits(self, image: Array) -> Array:
+        """`(height, width)` uint8 to the log-odds that each pixel's bit is 1, in float32."""
         device = next(self.buffers()).device
         with full_precision(device):
             logits: Tensor = self.generator(torch.tensor(image, device=device)[None, None])
-        return (logits[0, 0] > 0).cpu().numpy()
+        return logits[0, 0].cpu().numpy()
 
 
 def _largest_inputs(generator: "Generator", examples: Tensor) -> dict[nn.Module, float]:

@@ -16,6 +16,9 @@ from steglight.methods.alis.exact import ExactGenerator
 from steglight.nets.modelfile import ModelFile
 from steglight.nets.network import Network, arrays_of, loaded, model_file
 
+LEVELS = 8
+GRADED_GAIN = 0.02
+
 
 def other_planes(image: Tensor, plane: int) -> Tensor:
     """The seven bit-planes of `(N, 1, H, W)` uint8 other than `plane`, as ±1."""
@@ -64,6 +67,10 @@ class Generator(Network):
         self(image)
         return self.tile**2 // 2
 
+    def sign_layer(self) -> nn.Module | None:
+        """The layer whose inputs are all ±1, if there is one."""
+        return None
+
 
 def _halving(inputs: int, outputs: int, normalise: bool, activation: nn.Module) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, 4, stride=2, padding=1, bias=not normalise)
@@ -75,13 +82,38 @@ def _doubling(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.Dropout(dropout), nn.ReLU())
 
 
+@torch.no_grad()
+def _grade(weight: Tensor, plane: int) -> None:
+    """Each filter becomes one random kernel of zero mean, times each plane's place value."""
+    kernels = torch.randn_like(weight[:, :1])
+    kernels -= kernels.mean((2, 3), keepdim=True)
+    values = torch.tensor([2.0**place for place in range(8) if place != plane - 1])
+    weight.copy_(GRADED_GAIN * kernels * values[:, None, None])
+
+
 class UNet(Generator):
-    """Table 2 of the paper. It sees all of a 256² tile, so tiles do not overlap."""
+    """Table 2 of the paper. It sees all of a 256² tile, so tiles do not overlap.
+
+    `graded` starts the first layer as high-pass filters on the planes' weighted sum. From Xavier's
+    start, it would first have to find the ratios 1 : 2 : 4 : … by itself. In training, crops under
+    a tile's size pass through the `outer_levels` alone: the task is local, so those learn most.
+    """
 
     tile, halo = 256, 0
 
-    def __init__(self, plane: int, width: int, dropout: float) -> None:
+    def __init__(
+        self,
+        plane: int,
+        width: int,
+        dropout: float,
+        graded: bool = False,
+        outer_levels: int = LEVELS,
+    ) -> None:
         super().__init__(plane)
+
+        if outer_levels not in range(1, LEVELS + 1):
+            raise BadSetting(f"the outer levels are from 1 to {LEVELS}, not {outer_levels}")
+        self.outer_levels = outer_levels
         widths = [width * factor for factor in (1, 2, 4, 8, 8, 8, 8)]
         self.encoder = nn.ModuleList(
             [
@@ -102,17 +134,27 @@ class UNet(Generator):
             ]
         )
         initialise_xavier(self)
+        if graded:
+            _grade(self.get_parameter("encoder.0.0.weight"), plane)
+        if outer_levels < LEVELS:
+            # The inner levels start unheard, so that they join without undoing what was learnt.
+            joining = self.get_parameter(f"decoder.{LEVELS - outer_levels}.0.weight")
+            nn.init.zeros_(joining[: len(joining) // 2])
+
+    def sign_layer(self) -> nn.Module:
+        return self.get_submodule("encoder.0.0")
 
     def forward(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]
-        margins = (0, -width % self.tile, 0, -height % self.tile)
+        levels = self.outer_levels if self.training and width < self.tile else LEVELS
+        margins = (0, -width % 2**levels, 0, -height % 2**levels)
         features = pad(other_planes(image, self.plane), margins, mode="replicate")
         skips = []
-        for layer in self.encoder:
+        for layer in list(self.encoder)[:levels]:
             features = layer(features)
             skips.append(features)
-        features = self.decoder[0](skips.pop())
-        for layer in self.decoder[1:]:
+        features = self.decoder[0](skips.pop()) if levels == LEVELS else torch.zeros_like(features)
+        for layer in list(self.decoder)[-len(skips) :]:
             features = layer(torch.cat([features, skips.pop()], dim=1))
         # The table ends in tanh(z), which is 2 sigmoid(2z) - 1.
         logits: Tensor = 2 * features[:, :, :height, :width]

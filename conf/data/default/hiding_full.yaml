@@ -1,0 +1,3 @@
+# @package data
+defaults:
+  - /data/sample@_here_

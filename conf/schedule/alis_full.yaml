@@ -1,0 +1,31 @@
+# @package _global_
+defaults:
+  - /generator: unet
+  - /optimizer: soap
+
+network:
+  graded: true
+  outer_levels: 3
+module:
+  reconstruction: l1
+  discriminator_width: 64
+  warmup: 0.02
+  optimizer:
+    lr: 1e-3
+    merge_dims: true
+    max_precondition_dim: 256
+datamodule:
+  batch_size: 32
+  crop: 32
+  steps: 400
+  jitter: true
+  grain: 3
+  # The whole U-Net learns here, on whole tiles.
+  last_epoch:
+    number: ${trainer.max_epochs}
+    crop: 256
+    batch_size: 4
+trainer:
+  max_epochs: 20
+tuning:
+  workers: gpu

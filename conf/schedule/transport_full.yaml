@@ -1,0 +1,5 @@
+# @package _global_
+# The recipe of the model that ships.
+datamodule:
+  batch_size: 4096
+  steps: 4500

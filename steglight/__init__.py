@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from steglight.errors import SteglightError
 
 if TYPE_CHECKING:
-    from steglight.api import capacity, embed, extract, hide, reveal
+    from steglight.api import Keyring, capacity, embed, extract, hide, info, reveal
 
-__all__ = ["SteglightError", "capacity", "embed", "extract", "hide", "reveal"]
+__all__ = ["Keyring", "SteglightError", "capacity", "embed", "extract", "hide", "info", "reveal"]
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from steglight.coding.envelope import Keyring
 from steglight.errors import BadData, BadSetting, SteglightError
 from steglight.methods.marked import MarkedPair, StackedRS
 from steglight.methods.transport import Transport
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 Method = Transport | StackedRS | MarkedPair
+# A run's folder or a model file; None for the default method.
+Source = str | PathLike[str] | None
 LARGEST_ARGUMENT = 1024
 
 
@@ -62,18 +65,18 @@ ARCHITECTURES = {
 }
 
 
-def reversible(model: str | PathLike[str] | None) -> Transport | StackedRS:
+def reversible(model: Source) -> Transport | StackedRS:
     method = Transport() if model is None else _load(model)
     if isinstance(method, MarkedPair):
         raise BadSetting(f"{model} hides images: use it with hide and reveal")
     return method
 
 
-def hiding(model: str | PathLike[str], passphrase: str | None) -> MarkedPair:
+def hiding(model: str | PathLike[str], keyring: Keyring) -> MarkedPair:
     method = _load(model)
     if not isinstance(method, MarkedPair):
         raise BadSetting(f"{model} embeds bytes: use it with embed and extract")
-    if passphrase is not None:
+    if not keyring.public:
         raise BadSetting("a trained model has no key: it needs passphrase=None, or --public")
     return method
 

@@ -198,7 +198,7 @@ def test_an_unmarked_image_holds_nothing(kind):
 def test_a_newer_format_is_named(grey):
     stego = round_trip(grey)
     stego.flat[28] ^= 1  # The version follows the 28 bits of the magic.
-    with pytest.raises(errors.NewerFormat, match="format 9"):
+    with pytest.raises(errors.NewerFormat, match="format 10"):
         steglight.extract(stego, passphrase=None)
 
 

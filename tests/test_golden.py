@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import steglight
-from steglight.methods.transport.exact_predictor import shipped
-from steglight.methods.transport.spreading import HIGHEST_PRICE, Tables
+from steglight.methods.transport.model import SHIPPED, shipped
+from steglight.methods.transport.spreading import HIGHEST_PRICE
 
 GOLDEN = Path(__file__).parent / "golden"
 PAYLOAD = "golden 金".encode() * 9
@@ -87,11 +87,13 @@ def test_a_hidden_golden_opens(name):
 
 
 def test_the_shipped_model_and_its_tables_never_change():
-    tables = Tables(shipped().frequencies)
-    for price in range(HIGHEST_PRICE + 1):
-        tables.prepare(price)
-    spread = hashlib.sha256(tables.spread.astype("<i4").tobytes()).hexdigest()
-    assert {"model": shipped().name.hex()[:32], "tables": spread[:32]} == DIGESTS
+    model = shipped("transport-1")
+    rows = np.arange(model.tables.spread.shape[1], dtype=np.int16)
+    for price in range(HIGHEST_PRICE):
+        model.tables.prepare(price, rows, 0 * rows)
+    spread = hashlib.sha256(model.tables.spread.astype("<i4").tobytes()).hexdigest()
+    assert {"model": model.predictor.digest.hex()[:32], "tables": spread[:32]} == DIGESTS
+    assert all(shipped(name).number == number for number, name in SHIPPED.items())
 
 
 if __name__ == "__main__":

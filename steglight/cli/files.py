@@ -48,7 +48,7 @@ class Files:
         self, source: Path, target: Path, payload: bytes, passphrase: str | None, nest: bool
     ) -> dict[str, Any]:
         cover = self._cover(source, target)
-        if not nest and api.holds_payload(cover.samples):
+        if not nest and _holds(cover.samples) == "payload":
             raise BadImage(
                 f"{source} already carries a payload: give --nest to add another over it"
             )
@@ -104,9 +104,9 @@ class Files:
         self, source: Path, secret_file: Path, target: Path, passphrase: str | None, **floors: Any
     ) -> dict[str, Any]:
         cover = self._cover(source, target)
-        if api.holds_payload(cover.samples):
+        if _holds(cover.samples) == "payload":
             raise BadImage(f"{source} already carries a payload: extract it first")
-        if api.holds_image(cover.samples):
+        if _holds(cover.samples) == "image":
             raise BadImage(f"{source} already hides an image, which another would destroy")
         secret = _bare(imagefiles.read(secret_file), rgb=self.model is not None)
         stego = api.hide(
@@ -121,7 +121,7 @@ class Files:
         imagefiles.output_format(target)
         stego = imagefiles.read(source).samples
         # No passphrase would help with a stego of `embed`, or with a trained model.
-        sign = PassphraseRequired if self.model or api.holds_payload(stego) else NoPayload
+        sign = PassphraseRequired if self.model or _holds(stego) == "payload" else NoPayload
         secret = passphrase.reading(
             lambda given: api.reveal(stego, passphrase=given, model=self.model), sign
         )
@@ -142,6 +142,11 @@ class Files:
             "keep": picture.alpha,
             "model": self.model,
         }
+
+
+def _holds(samples: Image) -> str | None:
+    mark = api.info(samples)
+    return mark and mark.holds
 
 
 def _part_of(samples: Image) -> Image:

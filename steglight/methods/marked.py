@@ -6,12 +6,14 @@ would give noise instead of an error. The mark lies in the low bits of the first
 
 import hashlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from steglight import quality
 from steglight.arrays import Array, Image
 from steglight.coding import bits
+from steglight.coding.envelope import LABEL, Envelope, Envelope1, Keyring, Opener, blaming
 from steglight.errors import (
     BadImage,
     CheckFailed,
@@ -21,51 +23,81 @@ from steglight.errors import (
     PayloadTooLarge,
     WrongModel,
 )
-from steglight.methods import Hiding, Reversible
+from steglight.methods import Hiding
+from steglight.methods.mark import Mark
 from steglight.methods.samples import Rules, as_frames
 
+if TYPE_CHECKING:
+    from steglight.methods.rs import RS
+
 REVERSIBLE, HIDING = b"\xa1\x15\x5e\x61", b"\x7d\x4e\x5e\x61"
-VERSION = 1
-# The kind, the version, three bytes of the model's digest, and eight for the method's own use.
+VERSIONS = {REVERSIBLE: 2, HIDING: 1}
+# A mark's bytes: the kind (4), the version (1), the model's digest (3), and the method's own (8).
 MARK = 16
-MARK_BITS = 8 * MARK
+Result = TypeVar("Result")
 
 
-def marked_kind(image: Image) -> bytes | None:
-    kind = _read_mark(image)[:4]
-    return kind if kind in (REVERSIBLE, HIDING) else None
+def mark_of(image: Image) -> Mark | None:
+    mark = _read_mark(image, MARK)
+    if len(mark) < MARK or mark[:4] not in VERSIONS:
+        return None
+    if mark[:4] == HIDING:
+        return Mark("image", "marked", mark[4], False, mark[5:8].hex())
+    return Mark("payload", "marked", mark[4], any(mark[8:]), mark[5:8].hex())
 
 
 class StackedRS:
-    """RS on the bands stacked into one grey image, but for alpha and the rows under the mark."""
+    """RS on the bands stacked into one grey image, but for alpha and the rows under the mark.
 
-    def __init__(self, method: Reversible, model: bytes) -> None:
+    From version 2 on, a sealed stego's mark goes on with its envelope's label.
+    """
+
+    def __init__(self, method: "RS", model: bytes) -> None:
         self.method = method
-        self.prefix = REVERSIBLE + bytes([VERSION]) + model[:3]
+        self.prefix = _prefix(REVERSIBLE, model)
 
-    def capacity(self, cover: Image, rules: Rules) -> int:
+    def capacity(self, cover: Image, rules: Rules, sealed: bool) -> int:
         _check(cover, rules)
-        return max(self.method.capacity(_stacked(cover)[1]) - MARK, 0)
+        # A longer mark leaves other rows to RS, which need not have less room.
+        sizes = {MARK, MARK + LABEL * sealed}
+        if not _has_room_for(cover, max(sizes)):
+            return 0
+        return max(min(self.method.capacity(_stacked(cover, size)[1]) - size for size in sizes), 0)
 
-    def embed(self, cover: Image, payload: bytes, rules: Rules, sealed: bool) -> Image:
+    def embed(self, cover: Image, payload: bytes, rules: Rules, envelope: Envelope) -> Image:
         _check(cover, rules)
-        head, body = _stacked(cover)
+        mark = self.prefix + int(envelope.sealed).to_bytes(8) + envelope.label
+        if not _has_room_for(cover, len(mark)):
+            raise NoRoom("the image is too small")
+        head, body = _stacked(cover, len(mark))
         try:
-            body = self.method.embed(body, _read_mark(cover) + payload)
+            body = self.method.embed(
+                body, _read_mark(cover, len(mark)) + payload, _whitening(envelope)
+            )
         except PayloadTooLarge as error:
-            raise PayloadTooLarge(len(payload), error.capacity - MARK) from None
-        return _write_mark(_unstacked(head, body, cover), self.prefix + int(sealed).to_bytes(8))
+            raise PayloadTooLarge(len(payload), error.capacity - len(mark)) from None
+        return _write_mark(_unstacked(head, body, cover), mark)
 
     def open(
-        self, stego: Image, check: Callable[[bytes, Image, bool], bytes]
-    ) -> tuple[bytes, Image]:
-        sealed = int.from_bytes(_open_mark(stego, self.prefix))
-        head, body = _stacked(stego)
-        data, body = self.method.extract(body)
-        if sealed > 1 or len(data) < MARK:
+        self, stego: Image, keyring: Keyring, check: Callable[[bytes, Image, Opener], Result]
+    ) -> Result:
+        version, flag = _open_mark(stego, self.prefix)
+        sealed = int.from_bytes(flag)
+        if sealed > 1:
             raise CheckFailed("the image was altered: its mark is damaged")
-        cover = _write_mark(_unstacked(head, body, stego), data[:MARK])
-        return check(data[MARK:], cover, bool(sealed)), cover
+        if version == 1:
+            return check(*self._undo(stego, MARK, None), Envelope1(keyring, bool(sealed)))
+        size = MARK + LABEL * sealed
+        envelope = keyring.envelope(_read_mark(stego, size)[MARK:])
+        with blaming(envelope):
+            return check(*self._undo(stego, size, _whitening(envelope)), envelope)
+
+    def _undo(self, stego: Image, size: int, whitening: bytes | None) -> tuple[bytes, Image]:
+        head, body = _stacked(stego, size)
+        data, body = self.method.extract(body, whitening)
+        if len(data) < size or not _has_room_for(stego, size):
+            raise CheckFailed("the image was altered: its mark is damaged")
+        return data[size:], _write_mark(_unstacked(head, body, stego), data[:size])
 
 
 class MarkedPair:
@@ -73,7 +105,7 @@ class MarkedPair:
 
     def __init__(self, method: Hiding, model: bytes) -> None:
         self.method = method
-        self.prefix = HIDING + bytes([VERSION]) + model[:3]
+        self.prefix = _prefix(HIDING, model)
 
     def hide(self, cover: Image, secret: Image, rules: Rules, *floors: float) -> Image:
         """`floors` are the least PSNR for the stego and for the secret."""
@@ -94,7 +126,7 @@ class MarkedPair:
         return stego
 
     def reveal(self, stego: Image) -> Image:
-        if _open_mark(stego, self.prefix) != _checksum(stego):
+        if _open_mark(stego, self.prefix)[1] != _checksum(stego):
             raise CheckFailed("the image was altered: its checksum does not match")
         return self.method.reveal(_colours(stego))
 
@@ -102,7 +134,7 @@ class MarkedPair:
 def _check(cover: Image, rules: Rules) -> None:
     if cover.dtype != np.uint8 or rules != Rules.of(cover):
         raise BadImage("this model takes plain 8-bit images, with no value range or no-data value")
-    if as_frames(cover)[0, ..., 0].size < 2 * MARK_BITS:
+    if not _has_room_for(cover, MARK):
         raise NoRoom("the image is too small")
 
 
@@ -119,9 +151,10 @@ def _bands(image: Image) -> Array:
     return planes[:, : planes.shape[1] - len(Rules.of(image).keep)]
 
 
-def _stacked(image: Image) -> list[Array]:
+def _stacked(image: Image, size: int) -> list[Array]:
+    """The rows under a mark of `size` bytes, and all the others."""
     width = as_frames(image).shape[2]
-    return np.split(_bands(image).reshape(-1, width), [-(-MARK_BITS // width)])
+    return np.split(_bands(image).reshape(-1, width), [-(-8 * size // width)])
 
 
 def _unstacked(head: Array, body: Array, like: Image) -> Image:
@@ -130,28 +163,44 @@ def _unstacked(head: Array, body: Array, like: Image) -> Image:
     return image
 
 
-def _read_mark(image: Image) -> bytes:
-    return bits.to_bytes(_bands(image)[0, 0].flat[:MARK_BITS] & 1)
+def _prefix(kind: bytes, model: bytes) -> bytes:
+    return kind + bytes([VERSIONS[kind]]) + model[:3]
+
+
+def _whitening(envelope: Envelope) -> bytes:
+    return envelope.key.digest(b"RS")
+
+
+def _has_room_for(image: Image, size: int) -> bool:
+    """Whether a mark of `size` bytes takes at most half of the first band."""
+    return bool(as_frames(image)[0, ..., 0].size >= 16 * size)
+
+
+def _read_mark(image: Image, size: int) -> bytes:
+    return bits.to_bytes(_bands(image)[0, 0].flat[: 8 * size] & 1)
 
 
 def _write_mark(image: Image, mark: bytes) -> Image:
     image = image.copy()
-    plane = _bands(image)[0, 0]
-    plane.flat[:MARK_BITS] = plane.flat[:MARK_BITS] & 254 | bits.from_bytes(mark)
+    plane, low_bits = _bands(image)[0, 0], bits.from_bytes(mark)
+    plane.flat[: len(low_bits)] = plane.flat[: len(low_bits)] & 254 | low_bits
     return image
 
 
-def _open_mark(stego: Image, prefix: bytes) -> bytes:
-    mark = _read_mark(stego)
+def _open_mark(stego: Image, prefix: bytes) -> tuple[int, bytes]:
+    """The version, and the method's own bytes."""
+    mark = _read_mark(stego, MARK)
     if mark[:4] != prefix[:4] or len(mark) < MARK:
         raise NoPayload("the image holds nothing that was made with this model")
-    if mark[4] > VERSION:
+    if mark[4] > prefix[4]:
         raise NewerFormat("the image", mark[4])
-    if not mark.startswith(prefix):
+    if not mark[4]:
+        raise CheckFailed("the image was altered: its mark is damaged")
+    if mark[5:8] != prefix[5:]:
         raise WrongModel(
             f"the image was made with model {mark[5:8].hex()}, not with {prefix[5:].hex()}"
         )
-    return mark[len(prefix) :]
+    return mark[4], mark[len(prefix) :]
 
 
 def _checksum(stego: Image) -> bytes:

@@ -36,7 +36,8 @@ class RS:
     def capacity(self, cover: Image) -> int:
         return max(0, _spare_bits(self._classify(cover)) // 8)
 
-    def embed(self, cover: Image, payload: bytes) -> Image:
+    def embed(self, cover: Image, payload: bytes, secret: bytes | None = None) -> Image:
+        """With a `secret` that is used once, neither map nor payload can be read without it."""
         kinds = self._classify(cover)
         rs_map = _map_of(kinds)
         for used in (_enough_blocks(rs_map, _header_bits(kinds) + 8 * len(payload)), len(rs_map)):
@@ -44,18 +45,20 @@ class RS:
             if _header_bits(kinds) + 8 * len(code + payload) <= used:
                 values = used, bias, 8 * len(code) // binary.WORD_BITS, len(payload)
                 header = bits.from_fields(*zip(values, _field_widths(kinds), strict=True))
-                stream = np.concatenate([header, bits.from_bytes(code + payload)])
-                return self._write(cover, kinds, stream)
+                body = bits.from_bytes(code + payload)
+                body = bits.whitened(body, secret) if secret else body
+                return self._write(cover, kinds, np.concatenate([header, body]))
         if _spare_bits(kinds) < 0:
             raise NoRoom("the image has no room: its RS map takes more bits than its blocks carry")
         raise PayloadTooLarge(len(payload), _spare_bits(kinds) // 8)
 
-    def extract(self, stego: Image) -> tuple[bytes, Image]:
+    def extract(self, stego: Image, secret: bytes | None = None) -> tuple[bytes, Image]:
         kinds = self._classify(stego)
         stream = bits.Reader(_map_of(kinds))
         used, bias, words, size = map(stream.field, _field_widths(kinds))
-        code = bits.to_bytes(stream.take(words * binary.WORD_BITS))
-        payload = bits.to_bytes(stream.take(8 * size))
+        body = stream.take(words * binary.WORD_BITS + 8 * size)
+        body = bits.whitened(body, secret) if secret else body
+        code, payload = map(bits.to_bytes, np.split(body, [words * binary.WORD_BITS]))
         if not stream.position <= used <= len(stream.bits):
             raise CheckFailed("the image was altered: its header does not match its blocks")
         return payload, self._write(stego, kinds, binary.decompress(bias, code, used))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from steglight import quality
 from steglight.arrays import Image
 from steglight.coding import bits, trellis
-from steglight.coding.envelope import TAG
+from steglight.coding.envelope import TAG, Keyring
 from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import compression
@@ -31,7 +31,7 @@ class Codec:
         self,
         psnr: float = COVER_PSNR,
         secret_psnr: float = SECRET_PSNR,
-        passphrase: str | None = None,
+        passphrase: str | Keyring | None = None,
     ) -> None:
         if not (0 < psnr < 200 and secret_psnr >= 0):
             raise BadSetting(
@@ -39,14 +39,14 @@ class Codec:
             )
         self.psnr = psnr
         self.secret_psnr = secret_psnr
-        self.passphrase = passphrase
+        self.keyring = Keyring.of(passphrase)
 
     def hide(self, cover: Image, secret: Image, rules: Rules | None = None) -> Image:
         if as_frames(secret).shape[3] > 255 or secret.ndim == 4:
             raise BadImage("a secret is one frame, of at most 255 bands")
         rules = rules or Rules.of(cover)
         original = to_planes(cover)
-        carrier = Carrier.prepare(original.copy(), 8 * cover.itemsize, rules, self.passphrase)
+        carrier = Carrier.prepare(original.copy(), 8 * cover.itemsize, rules, self.keyring)
         # Alpha and no-data do not count, or they would let the rest fall below the floor.
         count = sum(carrier.counts)
         allowed = count * rules.peak(original) ** 2 / 10 ** (self.psnr / 10)
@@ -66,7 +66,7 @@ class Codec:
         raise NoRoom(f"the cover cannot keep {self.psnr:g} dB: lower that floor")
 
     def reveal(self, stego: Image) -> Image:
-        carrier, size = Carrier.open(to_planes(stego), 8 * stego.itemsize, self.passphrase)
+        carrier, size = Carrier.open(to_planes(stego), 8 * stego.itemsize, self.keyring)
         return compression.decompress(carrier.key.unseal(carrier.read(size), CONTEXT))
 
     def _check_quality(self, secret: Image, decoded: Image) -> None:

@@ -11,13 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from steglight.arrays import Array, Image
+from steglight.arrays import Array
 from steglight.coding import bits, trellis
-from steglight.coding.envelope import Key
+from steglight.coding.envelope import Key, Keyring
 from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom
 from steglight.jit import compiled
+from steglight.methods.mark import Mark
 from steglight.methods.places import Place, choose_place, find_magic
-from steglight.methods.samples import Rules, scattered, to_planes
+from steglight.methods.samples import Rules, scattered
 
 VERSION = 1
 MAGIC_BITS = 40
@@ -40,22 +41,22 @@ class Carrier:
     place: Place
 
     @classmethod
-    def prepare(cls, planes: Array, depth: int, rules: Rules, passphrase: str | None) -> "Carrier":
+    def prepare(cls, planes: Array, depth: int, rules: Rules, keyring: Keyring) -> "Carrier":
         """Gives `planes` a fresh salt. A sample that may not change adds the bit that it has."""
-        salt = _salt_samples(planes, passphrase)
+        salt = _salt_samples(planes, keyring)
         free = salt[rules.can_flip(planes, salt)]
-        if passphrase is not None and len(free) < FEWEST_SALT_BITS:
+        if not keyring.public and len(free) < FEWEST_SALT_BITS:
             raise NoRoom("the cover is too small, or too little of it may change")
         planes.ravel()[free] ^= bits.from_bytes(os.urandom(SALT_SAMPLES // 8))[: len(free)]
         length = len(_header(planes, depth, rules, 0)) + TAG_BITS
         place = choose_place(planes, rules, length, salt)
-        return cls(planes, depth, _key(planes, salt, passphrase), salt, rules, place)
+        return cls(planes, depth, _key(planes, salt, keyring), salt, rules, place)
 
     @classmethod
-    def open(cls, planes: Array, depth: int, passphrase: str | None) -> tuple["Carrier", int]:
+    def open(cls, planes: Array, depth: int, keyring: Keyring) -> tuple["Carrier", int]:
         """The carrier and the size of its data, once the whole image has passed its check."""
-        salt = _salt_samples(planes, passphrase)
-        key = _key(planes, salt, passphrase)
+        salt = _salt_samples(planes, keyring)
+        key = _key(planes, salt, keyring)
         failure: Exception | None = None
         # An image that was hidden here earlier may have left its header, so each one is tried.
         for place in find_magic(planes, _mask(key, MAGIC_BITS), salt):
@@ -70,7 +71,7 @@ class Carrier:
             if np.array_equal(tag, carrier._tag(planes.copy())) and size <= 2 * planes.size:
                 return carrier, size
             failure = CheckFailed("the image was altered: it does not match its check")
-        cause = "it needs a passphrase" if passphrase is None else "the passphrase is wrong"
+        cause = "it needs a passphrase" if keyring.public else "the passphrase is wrong"
         raise failure or NoPayload(
             f"no hidden image was found: there is none, {cause}, or the image was altered"
         )
@@ -131,9 +132,14 @@ class Carrier:
                 yield block * BLOCK + samples, part, bits.from_bytes(stream[4 * count :])
 
 
-def shows_header(image: Image) -> bool:
+def mark_of(planes: Array) -> Mark | None:
     """Only a public one can be seen."""
-    return any(find_magic(to_planes(image), _mask(Key(None, b""), MAGIC_BITS)))
+    mask = _mask(Key(), MAGIC_BITS + 4)
+    for place in find_magic(planes, mask[:MAGIC_BITS]):
+        if len(place.samples) >= len(mask):
+            version = (place.first(len(mask)).read(planes) ^ mask)[MAGIC_BITS:]
+            return Mark("image", "codec", bits.Reader(version).field(4), sealed=False)
+    return None
 
 
 def _header(planes: Array, depth: int, rules: Rules, size: int) -> Array:
@@ -146,13 +152,13 @@ def _mask(key: Key, count: int) -> Array:
     return bits.from_bytes(key.stream("header", (count + 7) // 8))[:count]
 
 
-def _salt_samples(planes: Array, passphrase: str | None) -> Array:
-    count = 0 if passphrase is None else min(SALT_SAMPLES, planes.size // 4)
+def _salt_samples(planes: Array, keyring: Keyring) -> Array:
+    count = 0 if keyring.public else min(SALT_SAMPLES, planes.size // 4)
     return scattered(count, planes.size)
 
 
-def _key(planes: Array, salt: Array, passphrase: str | None) -> Key:
-    return Key(passphrase, bits.to_bytes(Place(0, salt).read(planes)))
+def _key(planes: Array, salt: Array, keyring: Keyring) -> Key:
+    return keyring.key(bits.to_bytes(Place(0, salt).read(planes)))
 
 
 @compiled

@@ -2,51 +2,68 @@
 
 Each sample is pushed onto the payload's stack under its predicted distribution, and a new one is
 popped under a slightly wider distribution. That shortens the stack, until it is empty.
+
+The rules that a receiver follows are in `ans`, `spreading` and `coder` for any carrier, in
+`context`, `exact_predictor` and `symbols` for pixels, and in each version's header. `sender` and
+`prices` only make choices.
 """
 
 from collections.abc import Callable
-
-import numpy as np
+from contextlib import suppress
+from functools import lru_cache
+from typing import TypeVar
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
-from steglight.errors import CheckFailed, NoPayload, NoRoom, SteglightError, WrongModel
-from steglight.methods.places import find_magic
+from steglight.coding.envelope import PUBLIC, Envelope, Keyring, Opener
+from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom, SteglightError, WrongModel
+from steglight.methods.mark import Mark
+from steglight.methods.places import Place, find_magic
 from steglight.methods.samples import Rules, from_planes, to_planes
-from steglight.methods.transport.ans import Stack
-from steglight.methods.transport.coder import coder_of, whiten
-from steglight.methods.transport.exact_predictor import ExactPredictor, shipped
-from steglight.methods.transport.header import MAGIC, Header, read_header
-from steglight.methods.transport.prices import pop_link
-from steglight.methods.transport.sender import Sender
-from steglight.methods.transport.symbols import Area
+from steglight.methods.transport import pixels, version1
+from steglight.methods.transport.coder import DAMAGED_HEADER
+from steglight.methods.transport.exact_predictor import ExactPredictor
+from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, shipped
+from steglight.methods.transport.pixels import MAGIC, VERSION_BITS, PixelCover
+from steglight.methods.transport.sender import room_of, send
+from steglight.methods.transport.symbols import PixelArea
+
+Header = version1.Header | pixels.Header
+HEADERS: dict[int, type[Header]] = {1: version1.Header, 2: pixels.Header}
+Result = TypeVar("Result")
+
+# The spread tables take a moment to solve, so calls with one network share them.
+_model_of = lru_cache(maxsize=2)(Model)
 
 
 class Transport:
-    """For 8 to 16 bits, any bands and frames. Without a `network` it uses the one that ships."""
+    """A `Reversible` method for integer images of 8 to 16 bits, with any bands and frames.
+
+    Without a `network` it sends with the default model, and receives with any that ships.
+    """
 
     def __init__(self, network: ExactPredictor | None = None) -> None:
-        self.coder = coder_of(network or shipped())
+        self.own_model = network and _model_of(network)
 
-    def capacity(self, cover: Image, rules: Rules | None = None) -> int:
+    def capacity(self, cover: Image, rules: Rules | None = None, sealed: bool = False) -> int:
         try:
-            return max(Sender(self.coder, cover, rules or Rules.of(cover)).room().size, 0)
+            return max(room_of(self._cover(cover, rules), sealed).size, 0)
         except NoRoom:
             return 0
 
     def embed(
-        self, cover: Image, payload: bytes, rules: Rules | None = None, sealed: bool = False
+        self, cover: Image, payload: bytes, rules: Rules | None = None, envelope: Envelope = PUBLIC
     ) -> Image:
-        """`sealed` is a flag for the receiver, which the header carries."""
-        return Sender(self.coder, cover, rules or Rules.of(cover), sealed).embed(payload)
+        """With a sealed `envelope`, neither payload nor cover can be had without its key."""
+        return from_planes(send(self._cover(cover, rules), payload, envelope).planes, cover)
 
     def extract(self, stego: Image) -> tuple[bytes, Image]:
-        return self.open(stego, lambda payload, cover, sealed: payload)
+        return self.open(stego, Keyring(None), lambda payload, cover, _: (payload, cover))
 
     def open(
-        self, stego: Image, check: Callable[[bytes, Image, bool], bytes]
-    ) -> tuple[bytes, Image]:
-        """Extract, and pass the payload, the cover and the `sealed` flag through `check`.
+        self, stego: Image, keyring: Keyring, check: Callable[[bytes, Image, Opener], Result]
+    ) -> Result:
+        """Extract, and return what `check` makes of the data, the cover and the envelope.
 
         A stego nested in another may still show its own header, so each one is tried.
         """
@@ -54,39 +71,51 @@ class Transport:
         planes = to_planes(stego)
         for place in find_magic(planes, MAGIC):
             try:
-                header = read_header(planes, place, 8 * stego.itemsize)
-                payload, cover = self._undo(planes.copy(), header, stego)
-                return check(payload, cover, header.plan.sealed), cover
+                header = _read_header(planes, place, 8 * stego.itemsize)
+                area = PixelArea(planes.copy(), self._model(header.model), header.layout, place)
+                data, envelope = header.undo(area, keyring)
+                return check(data, from_planes(area.planes, stego), envelope)
             except SteglightError as error:
                 if failure is None or isinstance(failure, CheckFailed):
                     failure = error
         raise failure or NoPayload("no payload was found in the image")
 
-    def _undo(self, planes: Array, header: Header, like: Image) -> tuple[bytes, Image]:
-        place, plan, ending = header.place, header.plan, header.ending
-        if plan.model != self.coder.model:
-            raise WrongModel(
-                f"the image was made with model {plan.model:03x}, not with {self.coder.model:03x}"
-            )
-        place.write(planes, 0)
-        area = Area(planes, plan.rules, plan.tiles)
-        stack, price = Stack(ending.state, np.empty(0, np.uint8)), ending.price
-        for number in reversed(range(ending.phase + 1)):
-            phase = self.coder.read(area, plan, place, number, ending.stir)
-            count = ending.count if number == ending.phase else len(phase.symbols)
-            if count > len(phase.symbols):
-                raise CheckFailed("the image was altered: its header claims more than it holds")
-            values, stack = stack.extract(phase.symbols[:count], self.coder.tables, price)
-            area.write(phase, values)
-            if number:
-                price, stack = pop_link(stack, price)
-        message = bits.Reader(whiten(stack.message(), plan.to_bits(planes, 8 * like.itemsize)))
-        place.write(planes, message.take(len(place.samples)))
-        payload = message.bits[message.position :]
-        if len(payload) % 8:
-            raise CheckFailed("the image was altered: its payload does not decode")
-        return bits.to_bytes(payload), from_planes(planes, like)
+    def _cover(self, image: Image, rules: Rules | None) -> PixelCover:
+        return PixelCover(image, rules or Rules.of(image), self.own_model or shipped(DEFAULT))
+
+    def _model(self, number: int) -> Model:
+        if self.own_model is None and number in SHIPPED:
+            return shipped(SHIPPED[number])
+        if self.own_model is None or self.own_model.number != number:
+            given = name_of(self.own_model.number) if self.own_model else "one that ships"
+            raise WrongModel(f"the image was made with model {name_of(number)}, not with {given}")
+        return self.own_model
 
 
-def shows_header(image: Image) -> bool:
-    return any(find_magic(to_planes(image), MAGIC))
+def mark_of(planes: Array, depth: int) -> Mark | None:
+    """If nested stegos show several headers, a sealed one comes first."""
+    marks = []
+    for place in find_magic(planes, MAGIC):
+        mark = Mark("payload", "transport", _start_reading(planes, place)[0])
+        with suppress(CheckFailed, NewerFormat):
+            header = _read_header(planes, place, depth)
+            mark = Mark("payload", "transport", mark.version, header.sealed, name_of(header.model))
+        marks.append(mark)
+    return max(marks, key=lambda mark: (bool(mark.sealed), bool(mark.model)), default=None)
+
+
+def _start_reading(planes: Array, place: Place) -> tuple[int, bits.Reader]:
+    """The version, or 0 if the place ends before it, and a reader that has passed it."""
+    reader = bits.Reader(place.read(planes))
+    reader.take(len(MAGIC))
+    complete = len(reader.bits) >= len(MAGIC) + VERSION_BITS
+    return reader.field(VERSION_BITS) if complete else 0, reader
+
+
+def _read_header(planes: Array, place: Place, depth: int) -> Header:
+    version, reader = _start_reading(planes, place)
+    if version > max(HEADERS):
+        raise NewerFormat("the image", version)
+    if version not in HEADERS:
+        raise CheckFailed(DAMAGED_HEADER)
+    return HEADERS[version].read(reader, planes, depth)

@@ -1,7 +1,8 @@
 """What the transport predictor sees of a sample: its neighbours in other phases, in integers.
 
 Images are `(frames, bands, height, width)` arrays of uint16 here, and a sample is named by its
-flat index. Training and embedding both read their inputs through `describe`.
+flat index. Training and embedding both read their inputs through `describe`. The released model
+`transport-1` depends on every input: a later model may add its own, and must leave these alone.
 """
 
 from collections.abc import Sequence
@@ -72,10 +73,10 @@ def partner_bands(bands: int, keep: tuple[int, ...] = ()) -> Array:
     return table
 
 
-def hints(grain: Sequence[int] = (0,) * GRAIN_SIZE, stir: int = 0, phase: int = 0) -> Array:
-    """The inputs that a whole phase shares. `stir` is how hard the phases before it changed."""
-    stirred = [32 * stir * (earlier == phase) for earlier in range(1, PHASES)]
-    return np.array([32 * level - 240 for level in grain] + stirred)
+def hints(grain: Sequence[int] = (0,) * GRAIN_SIZE, disturbance: int = 0, phase: int = 0) -> Array:
+    """The inputs that a whole phase shares. `disturbance` is how much earlier phases changed."""
+    by_phase = [32 * disturbance * (number == phase) for number in range(1, PHASES)]
+    return np.array([32 * level - 240 for level in grain] + by_phase)
 
 
 def describe(

@@ -3,8 +3,6 @@
 As in `exact.py`, every sum is of integers and stays under 2^24, so float32 products are exact.
 """
 
-from functools import cache
-
 import numpy as np
 
 from steglight.arrays import EXACT_BELOW, Array
@@ -12,7 +10,7 @@ from steglight.errors import BadData
 from steglight.jit import compiled
 from steglight.methods.transport import context
 from steglight.methods.transport.context import ACTIVITY_SCALE, TAPS, UNIT, Contexts
-from steglight.nets.modelfile import WEIGHTS, ModelFile
+from steglight.nets.modelfile import ModelFile
 
 ACTIVATION_LIMIT = 2047  # In the inputs' unit.
 OUTPUT_UNIT = 1024
@@ -28,12 +26,10 @@ TAILS = 6
 LOWEST_TAIL = -4
 FRACTIONS = 8
 
-SHIPPED = WEIGHTS / "transport-1.safetensors"
-
 
 class ExactPredictor:
     def __init__(self, model: ModelFile) -> None:
-        self.name = model.digest()
+        self.digest = model.digest()
         self.frequencies = model.arrays["frequencies"].astype(np.int32)
         self._networks = {
             context.GREY_INPUTS: _layers(model, "grey", context.GREY_INPUTS),
@@ -52,11 +48,6 @@ class ExactPredictor:
             features = features @ hidden_weights
             _activate(features, hidden_bias)
         return _read_out(features @ weights, bias, *contexts)
-
-
-@cache
-def shipped() -> ExactPredictor:
-    return ExactPredictor(ModelFile.read(SHIPPED))
 
 
 def _layers(model: ModelFile, kind: str, width: int) -> list[tuple[Array, Array]]:

@@ -1,45 +1,26 @@
-"""Choosing each phase's price, and carrying it to the receiver.
-
-The receiver undoes the phases backwards. The header gives it the last price, and under each
-phase's bits lies the price of the phase before.
-"""
+"""The sender's search for each phase's price. A lower price takes more bits, at more error."""
 
 from collections.abc import Callable
 from functools import cache
 
-from steglight.methods.samples import Rules
-from steglight.methods.transport.ans import Stack
-from steglight.methods.transport.header import PRICE_BITS
 from steglight.methods.transport.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE
 
-NEAR_BITS = 3
-FAR = (1 << NEAR_BITS) - 1
-LONGEST_LINK = NEAR_BITS + PRICE_BITS
 FIRST_GUESS = 48
 
 # The bits that a phase would take from the stack at a price.
 Yield = Callable[[int], int]
+# Chooses a phase's price from its number, its yield, the price before it and the bits left.
+Policy = Callable[[int, Yield, int, int], int]
 
 
-def push_link(stack: Stack, previous: int, price: int) -> Stack:
-    if abs(previous - price) <= FAR // 2:
-        return stack.push(previous - price + FAR // 2, NEAR_BITS)
-    return stack.push(HIGHEST_PRICE - previous, PRICE_BITS).push(FAR, NEAR_BITS)
+def equal_shares(phases: int, lowest: int, eagerness: float = 1) -> Policy:
+    """Each phase takes `eagerness` times an equal share of the bits that are left."""
 
+    def policy(number: int, taken: Yield, guess: int, left: int) -> int:
+        wanted = min(left, eagerness * left / (phases - number))
+        return enough_bits(taken, lowest, guess, wanted, at_least=wanted == left)
 
-def pop_link(stack: Stack, price: int) -> tuple[int, Stack]:
-    near, stack = stack.pop(NEAR_BITS)
-    if near != FAR:
-        return price + near - FAR // 2, stack
-    far, stack = stack.pop(PRICE_BITS)
-    return HIGHEST_PRICE - far, stack
-
-
-def lowest_price(rules: Rules) -> int:
-    """Below 0, only samples that move in larger steps get cheaper. At this price a few of them
-    move by 20 levels in 256, and a lower one would move them further.
-    """
-    return -2 * PRICES_PER_OCTAVE * max((rules.highest - rules.lowest).bit_length() - 7, 0)
+    return policy
 
 
 def most_bits(taken: Yield, lowest: int) -> int:

@@ -1,161 +1,158 @@
-"""The sender's choices: how much of the image to use, and at what prices.
+"""The sender of format 2, on any kind of carrier.
 
-None of them is part of the format. The receiver reads what was chosen.
+What it chooses is no part of the format, and may always improve: the receiver reads the choices.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
-from math import ceil, isqrt
-from typing import NamedTuple
+from math import isqrt
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from steglight.arrays import Array, Image
+from steglight.arrays import Array
 from steglight.coding import bits
+from steglight.coding.envelope import LABEL, Envelope
 from steglight.errors import NoRoom, PayloadTooLarge
-from steglight.methods.places import choose_place
-from steglight.methods.samples import Rules, from_planes, scattered, to_planes
-from steglight.methods.transport import prices
+from steglight.methods.transport import coder, prices, version2
 from steglight.methods.transport.ans import Stack
-from steglight.methods.transport.coder import Coder, whiten
-from steglight.methods.transport.context import PHASES
-from steglight.methods.transport.header import NONCE_BITS, Ending, Plan
-from steglight.methods.transport.spreading import stir_of
-from steglight.methods.transport.symbols import Area, Phase, count_tiles, find_lattice
+from steglight.methods.transport.coder import Area, Ending
+from steglight.methods.transport.prices import Policy
+from steglight.methods.transport.spreading import Tables
 
-# More samples than these gain little, and work should follow the payload rather than the image.
-SAMPLES_PER_BIT = 64
-FEWEST_SAMPLES = 1 << 17
-# Early phases make the later ones noisier, so a large payload may need them to take extra.
+# Early phases make the later ones noisier, so a payload that nearly fills the cover may need
+# them to take this many times their share.
 EAGERNESS = (1.15, 1.5)
-MOST_BITS_PER_SAMPLE = 6
+MOST_BITS_PER_SYMBOL = 6
+NO_TURNS = np.empty(0, np.uint32)
 
-# Chooses a phase's price from its number, its yield, the price before it and the bits left.
-Policy = Callable[[int, prices.Yield, int, int], int]
+
+class NewArea(Area, Protocol):
+    @property
+    def fields(self) -> Array:
+        """The carrier's own bits at the start of the header: its magic, version, model, layout."""
+
+
+Chosen = TypeVar("Chosen", bound=NewArea, covariant=True)
+
+
+class Cover(Protocol[Chosen]):
+    """What a kind of carrier offers the sender. Each area is a fresh copy of the cover."""
+
+    @property
+    def lowest_price(self) -> int: ...
+
+    def disturbance_of(self, price: int) -> int:
+        """From 0 to 7: how much the samples change if the first phase has this price."""
+
+    def attempts(self, length: int) -> Iterator[tuple[Chosen, Policy]]:
+        """Ways to embed `length` bits, the cheapest first. The first that holds them is kept."""
+
+    def whole(self) -> Chosen:
+        """The area with the most room."""
 
 
 class Room(NamedTuple):
-    size: int  # Bytes promised, so less than what random bits reached.
-    margin: int
-    schedule: list[int]
+    size: int  # The capacity in bytes: what a random payload reached, less a safety margin.
+    margin: int  # About that margin, in bytes.
+    schedule: list[int]  # The price that each phase had.
 
 
-class Sender:
-    def __init__(self, coder: Coder, cover: Image, rules: Rules, sealed: bool = False) -> None:
-        self.coder = coder
-        self.cover = cover
-        self.lowest_price = prices.lowest_price(rules)
-        self.planes = planes = to_planes(cover)
-        self.all_tiles = count_tiles(planes)
-        lattice = find_lattice(planes, rules)
-        grain = () if lattice else Area(planes, rules, min(self.all_tiles, 256)).grain()
-        self.plan = Plan(coder.model, sealed, rules, lattice, grain, self.all_tiles)
-        length = len(self._plan_bits(self.plan)) + len(Ending().to_bits(planes))
-        self.place = choose_place(planes, rules, length)
-        self.displaced = self.place.read(planes)
-        self.place.write(planes, 0)  # Both sides predict with these bits cleared.
-
-    def embed(self, payload: bytes) -> Image:
-        """Goes from the least distortion to the most room, and ends with what `room` promises."""
-        plausible = 8 * len(payload) < MOST_BITS_PER_SAMPLE * self.planes.size
-        tiles = self._tiles_for(len(payload))
-        while plausible:
-            plan = replace(self.plan, tiles=tiles)
-            if (stego := self._try(payload, plan, partial(self._share, 1))) is not None:
-                return stego
-            if tiles == self.all_tiles:
-                break
-            tiles = min(4 * tiles, self.all_tiles)
-
-        room = self.room()
-        if len(payload) <= room.size + 2 * room.margin:
-            attempts: list[tuple[int, Policy]] = [
-                (0, partial(self._share, more)) for more in EAGERNESS
-            ]
-            attempts += [
-                (nonce, lambda phase, *_: room.schedule[phase]) for nonce in range(1 << NONCE_BITS)
-            ]
-            for nonce, policy in attempts:
-                if (
-                    stego := self._try(payload, replace(self.plan, nonce=nonce), policy)
-                ) is not None:
-                    return stego
-        if room.size <= 0:
-            raise NoRoom("the image has no room: it is too small or too noisy")
-        raise PayloadTooLarge(len(payload), room.size)
-
-    def room(self) -> Room:
-        """Fill the whole image with random bits, as many as each phase takes."""
-        area = Area(self.planes.copy(), self.plan.rules, self.all_tiles)
-        schedule: list[int] = []
-        total = symbols = 0
-        for number in range(PHASES):
-            stir = stir_of(schedule[0]) if schedule else 0
-            phase = self.coder.read(area, self.plan, self.place, number, stir)
-            noise = bits.noise(bytes([number]), MOST_BITS_PER_SAMPLE * len(phase.symbols) + 256)
-            trials = Trials(self.coder, phase, Stack.holding(noise), None)
-            schedule.append(prices.most_bits(trials.taken, self.lowest_price))
-            values, left = trials.run(schedule[-1])
-            area.write(phase, values)
-            total += len(trials.stack.bits) - len(left.bits)
-            symbols += len(phase.symbols)
-        # Other bits give another yield. On flat and saturated covers, where it varies most, its
-        # deviation is about its square root, and choosing the best prices has flattered it too.
-        margin = isqrt(symbols) + 6 * isqrt(max(total, 0)) + total // 100
-        spent = len(self.displaced) + (PHASES - 1) * prices.LONGEST_LINK
-        return Room((total - margin - spent) // 8, margin // 8 + 16, schedule)
-
-    def _tiles_for(self, size: int) -> int:
-        rules = self.plan.rules
-        probes = self.planes.ravel()[scattered(4096, self.planes.size)]
-        share = rules.allows(probes).mean() * (1 - len(rules.keep) / self.planes.shape[1])
-        wanted = max(SAMPLES_PER_BIT * 8 * size, FEWEST_SAMPLES)
-        return min(self.all_tiles, ceil(self.all_tiles * wanted / max(share * self.planes.size, 1)))
-
-    def _share(
-        self, eagerness: float, phase: int, taken: prices.Yield, guess: int, left: int
-    ) -> int:
-        wanted = min(left, eagerness * left / (PHASES - phase))
-        return prices.enough_bits(taken, self.lowest_price, guess, wanted, at_least=wanted == left)
-
-    def _try(self, payload: bytes, plan: Plan, policy: Policy) -> Image | None:
-        area = Area(self.planes.copy(), plan.rules, plan.tiles)
-        message = np.concatenate([self.displaced, bits.from_bytes(payload)])
-        stack = Stack.holding(whiten(message, self._plan_bits(plan)))
-        stir, price = 0, prices.FIRST_GUESS
-        for number in range(PHASES):
-            phase = self.coder.read(area, plan, self.place, number, stir)
-            trials = Trials(self.coder, phase, stack, price if number else None)
-            price = policy(number, trials.taken, price, len(stack.bits))
-            values, stack = trials.run(price)
-            area.write(phase, values)
-            stir = stir if number else stir_of(price)
-            if not len(stack.bits):
-                ending = Ending(stir if number else 0, price, number, len(values), stack.state)
-                low = np.concatenate([self._plan_bits(plan), ending.to_bits(area.planes)])
-                self.place.write(area.planes, low)
-                return from_planes(area.planes, self.cover)
-        return None
-
-    def _plan_bits(self, plan: Plan) -> Array:
-        return plan.to_bits(self.planes, 8 * self.cover.itemsize)
+def send(cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
+    """An area that holds `data`. If it is within what `room_of` promises, there is one."""
+    fits = partial(_fits, cover, data, envelope)
+    length = 8 * (len(data) + len(envelope.label))
+    for area, policy in cover.attempts(length):
+        if fits(area, policy):
+            return area
+    room = room_of(cover, envelope.sealed)
+    if len(data) <= room.size + 2 * room.margin:
+        for eagerness in EAGERNESS:
+            area = cover.whole()
+            if fits(area, prices.equal_shares(area.phases, cover.lowest_price, eagerness)):
+                return area
+        for attempt in range(1 << version2.ATTEMPT_BITS):
+            area = cover.whole()
+            if fits(area, lambda number, *_: room.schedule[number], attempt):
+                return area
+    if room.size <= 0:
+        raise NoRoom("the image has no room: it is too small or too noisy")
+    raise PayloadTooLarge(len(data), room.size)
 
 
-class Trials:
-    """The coder costs little beside the predictor, so prices are judged by really running it."""
+def room_of(cover: Cover[NewArea], sealed: bool) -> Room:
+    """Fill the whole cover with random bits, as many as each phase takes."""
+    area = cover.whole()
+    header = _header_length(area, version2.start_of_header(area.fields, bytes(LABEL * sealed), 0))
+    area.clear_header(header)
+    schedule: list[int] = []
+    total = symbols = 0
+    for number in range(area.phases):
+        phase = area.read(number, cover.disturbance_of(schedule[0]) if schedule else 0)
+        noise = bits.noise(bytes([number]), MOST_BITS_PER_SYMBOL * len(phase.symbols) + 256)
+        trials = _Trials(area.tables, phase.symbols, NO_TURNS, Stack.holding(noise), None)
+        schedule.append(prices.most_bits(trials.taken, cover.lowest_price))
+        values, left = trials.run(schedule[-1])
+        area.write(phase, values)
+        total += len(trials.stack.bits) - len(left.bits)
+        symbols += len(phase.symbols)
+    # Other bits give another yield. On flat and saturated covers, where it varies most, its
+    # deviation is about its square root, and choosing the best prices has flattered it too.
+    margin = isqrt(symbols) + 6 * isqrt(max(total, 0)) + total // 100
+    spent = header + (area.phases - 1) * coder.LONGEST_LINK
+    return Room((total - margin - spent) // 8, margin // 8 + 16, schedule)
 
-    def __init__(self, coder: Coder, phase: Phase, stack: Stack, previous: int | None) -> None:
-        self.tables = coder.tables
-        self.symbols = phase.symbols
-        self.stack = stack
-        self.previous = previous
+
+def _header_length(area: Area, start: Array) -> int:
+    return len(start) + len(Ending().to_bits(area.phases, area.size))
+
+
+def _fits(
+    cover: Cover[NewArea],
+    data: bytes,
+    envelope: Envelope,
+    area: NewArea,
+    policy: Policy,
+    attempt: int = 0,
+) -> bool:
+    """Embed in `area`, and say whether the stack was emptied."""
+    if 8 * len(data) > MOST_BITS_PER_SYMBOL * area.phases * area.size:
+        return False
+    start = version2.start_of_header(area.fields, envelope.label, attempt)
+    displaced = area.clear_header(_header_length(area, start))
+    message = np.concatenate([displaced, bits.from_bytes(data)])
+    stack = Stack.holding(bits.whitened(message, version2.whitening_of(start, envelope.key)))
+    disturbance, price = 0, prices.FIRST_GUESS
+    for number in range(area.phases):
+        if number == 1:
+            disturbance = cover.disturbance_of(price)
+        phase = area.read(number, disturbance)
+        turns = coder.turns_of(envelope.key, number, len(phase.symbols))
+        trials = _Trials(area.tables, phase.symbols, turns, stack, price if number else None)
+        price = policy(number, trials.taken, price, len(stack.bits))
+        values, stack = trials.run(price)
+        area.write(phase, values)
+        if not len(stack.bits):
+            ending = Ending(disturbance, price, number, len(values), stack.state)
+            area.write_header(np.concatenate([start, ending.to_bits(area.phases, area.size)]))
+            return True
+    return False
+
+
+class _Trials(NamedTuple):
+    """One phase at any price. Coding costs little beside predicting, so prices are really tried."""
+
+    tables: Tables
+    symbols: Array
+    turns: Array
+    stack: Stack
+    previous_price: int | None
 
     def run(self, price: int) -> tuple[Array, Stack]:
         stack = self.stack
-        if self.previous is not None:
-            stack = prices.push_link(stack, self.previous, price)
-        return stack.embed(self.symbols, self.tables, price)
+        if self.previous_price is not None:
+            stack = coder.push_link(stack, self.previous_price, price)
+        return stack.embed(self.symbols, self.turns, self.tables, price)
 
     def taken(self, price: int) -> int:
         return len(self.stack.bits) - len(self.run(price)[1].bits)

@@ -2,15 +2,16 @@
 
 For a table p and a price λ, q maximises H(q) − λ E[(y − x)²], where x and y share a quantile.
 The solver uses integers only, since sender and receiver must find the same q.
+Every format shares it, so its results must never change.
 """
 
-from functools import cache
+import threading
 from math import isqrt
 
 import numpy as np
 
 from steglight.arrays import Array
-from steglight.jit import compiled
+from steglight.jit import compiled, inlined
 
 # Prices count eighths of an octave of λ. At the highest, nothing moves.
 PRICES_PER_OCTAVE = 8
@@ -24,36 +25,39 @@ def lambda_of(price: int) -> float:
     return float(2 ** (price / PRICES_PER_OCTAVE) / 64)
 
 
-def stir_of(price: int) -> int:
-    """A price on the predictor's scale of 0 (hardly any change) to 7."""
+def disturbance_of(price: int) -> int:
+    """How much a phase of pixels changes at a price: from 0, hardly at all, to 7."""
     return min(max((55 - price) // 6, 0), 7)
 
 
+@inlined
+def price_with(price: int, surcharge: int) -> int:
+    """The price whose table a symbol uses."""
+    return min(max(price + surcharge, 0), HIGHEST_PRICE)
+
+
 class Tables:
-    """Cumulative tables. Row 2i + 1 is row 2i mirrored."""
+    """Cumulative tables, from `(rows, values)` frequencies that each sum to 2^16.
+
+    `spread[price, 2 * i]` is row i spread at that price, and `spread[price, 2 * i + 1]` is its
+    mirror image. The highest price has the cover's own tables. Others are zeros until prepared.
+    """
 
     def __init__(self, frequencies: Array) -> None:
-        self._stored = np.pad(frequencies.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
-        rows, edges = self._stored.shape
-        # By price; the highest gives the cover's own. `prepare` fills those that are needed.
+        covers = np.pad(frequencies.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
+        rows, edges = covers.shape
         self.spread = np.zeros((HIGHEST_PRICE + 1, 2 * rows, edges), np.int32)
-        self._ready: set[int] = set()
+        self.spread[HIGHEST_PRICE, ::2] = covers
+        self.spread[HIGHEST_PRICE, 1::2] = covers[:, -1:] - covers[:, ::-1]
+        self._shares = np.array([_shares(price, edges) for price in range(HIGHEST_PRICE)])
+        self._solving = threading.Lock()
 
-    def prepare(self, price: int) -> None:
-        if price not in self._ready:
-            spread = self._stored
-            if price < HIGHEST_PRICE:
-                spread = _spread(self._stored, _shares(price, self._stored.shape[1]))
-            self.spread[price] = _with_mirrors(spread)
-            self._ready.add(price)
-
-
-def _with_mirrors(tables: Array) -> Array:
-    mirrored = tables[:, -1:] - tables[:, ::-1]
-    return np.stack([tables, mirrored], axis=1).reshape(-1, tables.shape[1])
+    def prepare(self, price: int, rows: Array, surcharges: Array) -> None:
+        """Solve only the tables that these symbols use, which for a short payload are few."""
+        with self._solving:
+            _solve_missing(self.spread, self._shares, price, rows, surcharges)
 
 
-@cache
 def _shares(price: int, count: int) -> Array:
     """ONE / (1 + e^(λ (2m + 1))) for m from 0, with e^-λ built from roots and powers alone."""
     # 2^(price / 8), with 16 bits after the point, is the exponent of (1 - 2^-22).
@@ -71,31 +75,41 @@ def _shares(price: int, count: int) -> Array:
 
 
 @compiled
-def _spread(covers: Array, shares: Array) -> Array:
+def _solve_missing(
+    spread: Array, shares: Array, price: int, rows: Array, surcharges: Array
+) -> None:
+    for n in range(len(rows)):
+        own_price, row = price_with(price, surcharges[n]), rows[n] & ~1
+        if spread[own_price, row, -1] == 0:
+            stego, mirrored = spread[own_price, row], spread[own_price, row + 1]
+            _spread(spread[HIGHEST_PRICE, row], shares[own_price], stego)
+            for edge in range(len(stego)):
+                mirrored[edge] = stego[-1] - stego[-1 - edge]
+
+
+@compiled
+def _spread(cover: Array, shares: Array, stego: Array) -> None:
     """Move each boundary to its best place between its neighbours, until none moves."""
-    stegos = covers.copy()
-    last = covers.shape[1] - 1
-    for row in range(len(covers)):
-        cover, stego = covers[row], stegos[row]
-        # The cover's bin in which each boundary lies.
-        bins = np.arange(last)
-        for sweep in range(SWEEPS):
-            moved = False
-            for step in range(1, last):
-                edge = last - step if sweep & 1 else step
-                before, after, at = stego[edge - 1], stego[edge + 1], bins[edge]
-                # A step within bin `at` costs 2 (at - edge) + 1, so each bin has its own optimum.
-                while at > 0 and _optimum(before, after, at - 1 - edge, shares) < cover[at]:
-                    at -= 1
-                while at < last - 1 and _optimum(before, after, at - edge, shares) > cover[at + 1]:
-                    at += 1
-                place = max(_optimum(before, after, at - edge, shares), cover[at])
-                place = min(max(place, before + 1), after - 1)
-                moved |= place != stego[edge]
-                stego[edge], bins[edge] = place, at
-            if not moved:
-                break
-    return stegos
+    last = len(cover) - 1
+    bins = np.empty(last + 1, np.int64)  # The cover's bin in which each boundary lies.
+    for edge in range(last + 1):
+        stego[edge], bins[edge] = cover[edge], edge
+    for sweep in range(SWEEPS):
+        moved = False
+        for step in range(1, last):
+            edge = last - step if sweep & 1 else step
+            before, after, at = stego[edge - 1], stego[edge + 1], bins[edge]
+            # A step within bin `at` costs 2 (at - edge) + 1, so each bin has its own optimum.
+            while at > 0 and _optimum(before, after, at - 1 - edge, shares) < cover[at]:
+                at -= 1
+            while at < last - 1 and _optimum(before, after, at - edge, shares) > cover[at + 1]:
+                at += 1
+            place = max(_optimum(before, after, at - edge, shares), cover[at])
+            place = min(max(place, before + 1), after - 1)
+            moved |= place != stego[edge]
+            stego[edge], bins[edge] = place, at
+        if not moved:
+            break
 
 
 @compiled

@@ -1,6 +1,6 @@
-"""From the samples of one phase to the coder's symbols, and back."""
+"""From an image's samples to the coder's symbols, and back. Formats 1 and 2 share these rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import gcd
 from typing import NamedTuple
@@ -9,8 +9,10 @@ import numpy as np
 
 from steglight.arrays import Array
 from steglight.jit import compiled, int64
+from steglight.methods.places import Place, choose_place
 from steglight.methods.samples import Rules, scattered
 from steglight.methods.transport import ans, context
+from steglight.methods.transport.coder import Phase
 from steglight.methods.transport.context import PERIOD
 from steglight.methods.transport.exact_predictor import (
     FRACTIONS,
@@ -18,12 +20,16 @@ from steglight.methods.transport.exact_predictor import (
     SCALES,
     SCALES_PER_OCTAVE,
     TAILS,
-    ExactPredictor,
 )
+from steglight.methods.transport.model import Model
+from steglight.methods.transport.spreading import PRICES_PER_OCTAVE, Tables
 
 TILE = 16 * PERIOD
 CHUNK = 1024  # Samples predicted at once: their activations stay in the processor's cache.
 GRAIN_SAMPLES = 8192
+GRAIN_TILES = 256
+# A step twice as large costs four times the squared error: two octaves of price.
+SURCHARGE_PER_SHIFT = 2 * PRICES_PER_OCTAVE
 
 
 class Lattice(NamedTuple):
@@ -36,60 +42,93 @@ class Lattice(NamedTuple):
     offset: int
 
 
-class Phase(NamedTuple):
-    samples: Array
-    symbols: Array
+class Layout(NamedTuple):
+    """Which samples carry a message, and what their prediction knows of the whole image."""
+
+    rules: Rules
+    lattice: Lattice | None
+    grain: tuple[int, ...]  # See `context.measure_grain`. Empty with a lattice.
+    tiles: Array  # Their numbers, rising.
+
+    def size(self, planes: Array) -> int:
+        """No phase has more samples than this."""
+        _, bands, height, width = planes.shape
+        in_tile = -(-min(height, TILE) // PERIOD) * -(-min(width, TILE) // PERIOD)
+        return int(len(self.tiles) * bands * in_tile)
 
 
 @dataclass
-class Area:
-    """The scattered tiles of `planes` in which a payload lies."""
+class PixelArea:
+    """A `coder.Area` in `(frames, bands, height, width)` planes of uint16, which it changes."""
 
     planes: Array
-    rules: Rules
-    tiles: int
+    model: Model
+    layout: Layout
+    # The receiver gives the place where it found the header. The sender gives the header's fields.
+    place: Place | None = None
+    fields: Array = field(default_factory=lambda: np.empty(0, np.uint8))
+    phases = context.PHASES
 
-    def grain(self) -> tuple[int, ...]:
-        samples = self._samples(0, (0, 0))
+    @property
+    def tables(self) -> Tables:
+        return self.model.tables
+
+    @property
+    def size(self) -> int:
+        return self.layout.size(self.planes)
+
+    def clear_header(self, length: int) -> Array:
+        place = self.place or choose_place(self.planes, self.layout.rules, length)
+        self.place = place.first(length)
+        displaced = self.place.read(self.planes)
+        self.place.write(self.planes, 0)
+        return displaced
+
+    def write_header(self, low_bits: Array) -> None:
+        assert self.place is not None
+        self.place.write(self.planes, low_bits)
+
+    def read(self, number: int, disturbance: int) -> Phase:
+        rules, lattice, grain, tiles = self.layout
+        samples = self._samples(tiles, number)
+        predictions = np.zeros((len(samples), 3), np.int32)
+        if lattice is None:
+            hints = context.hints(grain, disturbance, number)
+            for start in range(0, len(samples), CHUNK):
+                chunk = np.s_[start : start + CHUNK]
+                contexts = self._describe(samples[chunk], hints)
+                predictions[chunk] = self.model.predictor.predict(contexts)
+        values = self.planes.ravel()
+        return Phase(*_symbols(values, samples, predictions, *rules.limits, *lattice or (0, 0)))
+
+    def write(self, phase: Phase, values: Array) -> None:
+        samples, symbols = (part[: len(values)] for part in phase)
+        steps = (values - symbols[:, ans.VALUE]).astype(np.int32)
+        moves = steps << symbols[:, ans.SURCHARGE] // SURCHARGE_PER_SHIFT
+        self.planes.ravel()[samples] += moves.astype(np.uint16)
+
+    def measure_grain(self) -> tuple[int, ...]:
+        tiles = self.layout.tiles
+        samples = self._samples(tiles[scattered(GRAIN_TILES, len(tiles))], 0)
         if not len(samples):
             return (0,) * context.GRAIN_SIZE
         samples = np.sort(samples[scattered(GRAIN_SAMPLES, len(samples))])
         contexts = self._describe(samples, context.hints())
         return context.measure_grain(contexts, self.planes.ravel()[samples])
 
-    def read(
-        self, phase: int, frozen: tuple[int, int], guide: Lattice | tuple[ExactPredictor, Array]
-    ) -> Phase:
-        """`frozen` is the start and length of a span to pass over."""
-        samples = self._samples(phase, frozen)
-        predictions = np.zeros((len(samples), 3), np.int32)
-        lattice = Lattice(0, 0)
-        if isinstance(guide, Lattice):
-            lattice = guide
-        else:
-            predictor, hints = guide
-            for start in range(0, len(samples), CHUNK):
-                chunk = np.s_[start : start + CHUNK]
-                predictions[chunk] = predictor.predict(self._describe(samples[chunk], hints))
-        return Phase(
-            *_symbols(self.planes.ravel(), samples, predictions, *self.rules.limits, *lattice)
-        )
-
-    def write(self, phase: Phase, values: Array) -> None:
-        samples, symbols = (part[: len(values)] for part in phase)
-        moves = (values - symbols[:, ans.VALUE]).astype(np.int32) << symbols[:, ans.SHIFT]
-        self.planes.ravel()[samples] += moves.astype(np.uint16)
-
     @cached_property
     def _partners(self) -> Array:
-        return context.partner_bands(self.planes.shape[1], self.rules.keep)
+        return context.partner_bands(self.planes.shape[1], self.layout.rules.keep)
 
     def _describe(self, samples: Array, hints: Array) -> context.Contexts:
-        return context.describe(self.planes, samples, self._partners, self.rules.limits[:2], hints)
+        limits = self.layout.rules.limits[:2]
+        return context.describe(self.planes, samples, self._partners, limits, hints)
 
-    def _samples(self, phase: int, frozen: tuple[int, int]) -> Array:
-        tiles = np.sort(scattered(self.tiles, count_tiles(self.planes)))
-        return _samples(self.planes, tiles, self._partners, phase, *self.rules.limits, *frozen)
+    def _samples(self, tiles: Array, phase: int) -> Array:
+        header = self.place.span(self.planes) if self.place else (0, 0)
+        samples = np.empty(self.layout._replace(tiles=tiles).size(self.planes), np.int64)
+        limits = self.layout.rules.limits
+        return _samples(self.planes, tiles, self._partners, phase, *limits, *header, samples)
 
 
 def count_tiles(planes: Array) -> int:
@@ -130,11 +169,11 @@ def _samples(
     nodata: int,
     frozen_start: int,
     frozen_length: int,
+    samples: Array,
 ) -> Array:
+    """Fill `samples` with those of a phase that the rules allow, outside the header's span."""
     _, bands, height, width = planes.shape
     down, across = -(-height // TILE), -(-width // TILE)
-    in_tile = -(-min(height, TILE) // PERIOD) * -(-min(width, TILE) // PERIOD)
-    samples = np.empty(len(tiles) * bands * in_tile, np.int64)
     count = 0
     for tile in tiles:
         frame, top, left = (
@@ -169,7 +208,7 @@ def _symbols(
     offset: int,
 ) -> tuple[Array, Array]:
     """Drops the samples that cannot move. A move never changes whether a sample is dropped."""
-    symbols = np.empty((len(samples), 6), np.int16)
+    symbols = np.empty((len(samples), ans.COLUMNS), np.int16)
     count = 0
     for n, sample in enumerate(samples):
         value = int64(values[sample])
@@ -195,7 +234,8 @@ def _symbols(
             mirrored = fraction >= FRACTIONS // 2
             side = FRACTIONS - 1 - fraction if mirrored else fraction
             symbol = symbols[count]
-            symbol[ans.VALUE], symbol[ans.SHIFT] = (value >> shift) - origin, shift
+            symbol[ans.VALUE] = (value >> shift) - origin
+            symbol[ans.SURCHARGE] = SURCHARGE_PER_SHIFT * shift
             symbol[ans.TABLE] = shape * FRACTIONS + 2 * side + mirrored
             symbol[ans.FIRST], symbol[ans.LAST] = first, last
             symbol[ans.HOLE] = hole if first < hole < last else ans.NO_HOLE

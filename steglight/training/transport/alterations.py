@@ -67,14 +67,14 @@ def _grain(shape: tuple[int, ...], random: Generator) -> Array:
     return grain
 
 
-def stirred(levels: Array, changed: Array, price: int, random: Generator) -> Array:
+def disturbed(levels: Array, changed: Array, price: int, random: Generator) -> Array:
     """A rough stand-in for embedding: residuals grow as they would under Gaussian tables."""
     noises = _noise(levels.shape, random), random.random(levels.shape, np.float32)
-    return _stir(levels, changed, lambda_of(price), *noises)
+    return _disturb(levels, changed, lambda_of(price), *noises)
 
 
 @compiled
-def _stir(levels: Array, changed: Array, weight: float, noise: Array, dither: Array) -> Array:
+def _disturb(levels: Array, changed: Array, weight: float, noise: Array, dither: Array) -> Array:
     residual = _filtered(_filtered(levels, CURVATURE), CURVATURE)
     residual = residual * np.float32(1 / 4.5) + np.float32(0.3) * noise
     variance = _filtered(_filtered(residual * residual, BLUR), BLUR)

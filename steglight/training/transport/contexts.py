@@ -15,8 +15,8 @@ from steglight.data.modules import ImageData
 from steglight.data.sources import Source
 from steglight.jit import compiled
 from steglight.methods.transport import context
-from steglight.methods.transport.spreading import stir_of
-from steglight.training.transport.alterations import altered, stirred
+from steglight.methods.transport.spreading import disturbance_of
+from steglight.training.transport.alterations import altered, disturbed
 
 POOL_STEPS = 150  # So many batches are made at once and shuffled together.
 COLOUR_SHARE = 4  # One colour sample for this many grey ones.
@@ -100,8 +100,8 @@ def _write_examples(rows: Array, levels: Array, gain: float, random: Generator) 
     price = int(random.integers(8, 48) if random.random() < 0.35 else random.integers(44, 72))
     price -= round(16 * np.log2(gain))
     if phase and price < 56:
-        found = describe(stirred(levels, phases < phase, price, random))
-    _fill(rows, *found, values, context.hints(grain, stir_of(price), phase), highest)
+        found = describe(disturbed(levels, phases < phase, price, random))
+    _fill(rows, *found, values, context.hints(grain, disturbance_of(price), phase), highest)
 
 
 @compiled

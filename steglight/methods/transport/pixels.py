@@ -1,0 +1,154 @@
+"""Format 2 in an image's samples: the header's first fields, and the sender's choice of tiles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+
+from steglight.arrays import Array, Image
+from steglight.coding import bits
+from steglight.coding.envelope import Envelope, Keyring
+from steglight.errors import CheckFailed
+from steglight.methods.samples import Rules, scattered, to_planes
+from steglight.methods.transport import prices, version2
+from steglight.methods.transport.coder import DAMAGED_HEADER, Area
+from steglight.methods.transport.context import GRAIN_SIZE, PHASES
+from steglight.methods.transport.model import NUMBER_BITS, Model
+from steglight.methods.transport.prices import Policy
+from steglight.methods.transport.spreading import PRICES_PER_OCTAVE, disturbance_of
+from steglight.methods.transport.symbols import (
+    TILE,
+    Lattice,
+    Layout,
+    PixelArea,
+    count_tiles,
+    find_lattice,
+)
+
+MAGIC = bits.from_fields((0x5E61C7B, 28))
+VERSION_BITS = 4
+SKIP_BITS = 8
+
+# Work should follow the payload rather than the image. More samples than these gain little.
+SAMPLES_PER_BIT = 64
+# A short payload first tries fewer, in the smoothest tiles, and keeps them if no price there is
+# lower than FAIR_PRICE: a bit then adds a squared error of about 2 at most.
+FEWEST_SAMPLES_PER_BIT = 8
+SHORT_BITS = 4096
+FAIR_PRICE = 36
+HEADER_BITS = 140  # Roughly: the low bits that a header displaces are carried too.
+PROBES_PER_TILE = 32
+
+
+@dataclass(frozen=True)
+class Header:
+    model: int
+    layout: Layout
+    trailer: version2.Trailer
+
+    @property
+    def sealed(self) -> bool:
+        return bool(self.trailer.label)
+
+    @classmethod
+    def read(cls, reader: bits.Reader, planes: Array, depth: int) -> "Header":
+        """`reader` has passed the magic and the version."""
+        model, all_tiles = reader.field(NUMBER_BITS), count_tiles(planes)
+        count, skipped = reader.field(all_tiles.bit_length()), sum(reader.optional(SKIP_BITS))
+        rules = Rules.read(reader, planes.shape[1], depth)
+        levels = reader.optional(depth, depth)
+        lattice = Lattice(*levels) if levels else None
+        grain = () if lattice else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
+        if skipped + count > all_tiles or (lattice and lattice.step < 2):
+            raise CheckFailed(DAMAGED_HEADER)
+        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count))
+        return cls(model, layout, version2.Trailer.read(reader, PHASES, layout.size(planes)))
+
+    def undo(self, area: Area, keyring: Keyring) -> tuple[bytes, Envelope]:
+        return self.trailer.undo(area, keyring)
+
+
+class PixelCover:
+    """A `sender.Cover` for an image's samples."""
+
+    def __init__(self, image: Image, rules: Rules, model: Model) -> None:
+        self.planes = to_planes(image)
+        self.depth = 8 * image.itemsize
+        self.rules = rules
+        self.model = model
+        self.lattice = find_lattice(self.planes, rules)
+        self.all_tiles = count_tiles(self.planes)
+        # Below 0, only samples that move in larger steps get cheaper. At this price a few of them
+        # move by 20 levels in 256, and a lower one would move them further.
+        extra_bits = max((rules.highest - rules.lowest).bit_length() - 7, 0)
+        self.lowest_price = -2 * PRICES_PER_OCTAVE * extra_bits
+
+    def disturbance_of(self, price: int) -> int:
+        return disturbance_of(price)
+
+    def attempts(self, length: int) -> Iterator[tuple[PixelArea, Policy]]:
+        length += HEADER_BITS
+        ample = self._tiles_with(length * SAMPLES_PER_BIT)
+        count = self._tiles_with(length * FEWEST_SAMPLES_PER_BIT) if length < SHORT_BITS else ample
+        while True:
+            lowest = FAIR_PRICE if count < ample else self.lowest_price
+            yield self.area(count), prices.equal_shares(PHASES, lowest)
+            if count == self.all_tiles:
+                return
+            count = min(4 * count, ample if count < ample else self.all_tiles)
+
+    def whole(self) -> PixelArea:
+        return self.area(self.all_tiles)
+
+    def area(self, count: int) -> PixelArea:
+        """`count` tiles that follow each other in the scattered order, where they are smoothest."""
+        smoothness = self._probed[1]
+        skipped = 0
+        if count < len(smoothness):
+            sums = np.concatenate([[0], smoothness.cumsum()])
+            skipped = int(np.argmax(sums[count:] - sums[:-count]))
+        layout = Layout(self.rules, self.lattice, (), _tiles(self.planes, skipped, count))
+        if self.lattice is None:
+            grain = PixelArea(self.planes, self.model, layout).measure_grain()
+            layout = layout._replace(grain=grain)
+        fields = bits.from_fields(
+            (version2.VERSION, VERSION_BITS),
+            (self.model.number, NUMBER_BITS),
+            (count, self.all_tiles.bit_length()),
+            *bits.optional(*[(skipped, SKIP_BITS)] * bool(skipped)),
+            *self.rules.to_fields(self.planes.shape[1], self.depth),
+            *bits.optional(*((value, self.depth) for value in self.lattice or ())),
+            *((level, 4) for level in layout.grain),
+        )
+        return PixelArea(self.planes.copy(), self.model, layout, None, np.r_[MAGIC, fields])
+
+    def _tiles_with(self, samples: int) -> int:
+        return min(self.all_tiles, ceil(samples / max(self._probed[0].mean(), 1)))
+
+    @cached_property
+    def _probed(self) -> tuple[Array, Array]:
+        """For the first scattered tiles: about how many samples may change, and how smooth."""
+        _, bands, height, width = self.planes.shape
+        free = np.array([band for band in range(bands) if band not in self.rules.keep] or [0])
+        down, across = -(-height // TILE), -(-width // TILE)
+        tiles = scattered(1 << SKIP_BITS, self.all_tiles)[:, None]
+        frame, band = tiles // (down * across), np.resize(free, PROBES_PER_TILE)
+        top, left = tiles // across % down * TILE, tiles % across * TILE
+        rows, columns = np.minimum(height - top, TILE), np.minimum(width - left, TILE)
+        probes = np.arange(PROBES_PER_TILE)
+        y = top + probes * rows // PROBES_PER_TILE
+        x = left + scattered(PROBES_PER_TILE, PROBES_PER_TILE) * columns // PROBES_PER_TILE
+        here, below, beside = (
+            self.planes[frame, band, row, column].astype(np.int64)
+            for row, column in ((y, x), ((y + 1) % height, x), (y, (x + 1) % width))
+        )
+        # Integers, so that every machine chooses alike.
+        stands_for = self.rules.allows(here) * rows * columns * len(free)
+        smoothness = 256 * stands_for // (2 + abs(here - below) + abs(here - beside))
+        return stands_for.mean(axis=1), smoothness.sum(axis=1)
+
+
+def _tiles(planes: Array, skipped: int, count: int) -> Array:
+    return np.sort(scattered(skipped + count, count_tiles(planes))[skipped:])

@@ -1,19 +1,34 @@
 """An image file's samples, with what must stay true of them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import PIL.ExifTags
-import PIL.Image
 
 from steglight.arrays import Array, Image
+from steglight.imagefiles import contents
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 Colour = Literal["grey", "inverted grey", "RGB", "CMYK", "YCbCr", "other"]
-# The maker, and the directories of camera and GPS data: EXIF that is more than housekeeping.
-EXIF_TAGS = {271, 34665, 34853}
-ORIENTATION = PIL.ExifTags.Base.Orientation
+PALETTE_DATA = "it is palette data: changing an index would change its meaning"
+
+
+@dataclass(frozen=True, repr=False)
+class Metadata:
+    """What several formats can hold, so that it survives a change of format."""
+
+    orientation: int = 1
+    icc: bytes | None = None
+    exif: bytes | None = None  # From its TIFF header on.
+    xmp: bytes | None = None
+    photoshop: bytes | None = None  # Image resource blocks, one of which holds IPTC.
+    comment: bytes | None = None
+    dpi: tuple[float, float] | None = None
+    further: Callable[[], list["Picture"]] | None = None  # The other pictures of an MPO file.
 
 
 @dataclass(frozen=True)
@@ -23,35 +38,140 @@ class Picture:
     declared_range: tuple[int, int] | None = None
     nodata: int | None = None
     alpha: tuple[int, ...] = ()
-    orientation: int = 1
-    icc: bytes | None = None
-    exif: bytes | None = None
-    xmp: bytes | None = None
-    dpi: tuple[float, float] | None = None
-    # Kinds of metadata that an output must not drop, as a message names them.
-    tags: frozenset[str] = frozenset()
+    metadata: Metadata = field(default_factory=Metadata)
+    # What only this format holds, as a message names it. Another format is refused if it would
+    # drop one of the `essentials`, and reports the `extras` that it drops.
+    essentials: frozenset[str] = frozenset()
+    extras: frozenset[str] = frozenset()
+
+    bounds: tuple[int, int] | None = None  # The smallest and largest sample, as tags state them.
+    reserved: tuple[int, ...] = ()  # More values that act like `nodata`.
+    fixed_bands: tuple[int, ...] = ()  # Bands that the file cannot change pixel by pixel.
+    mask: Array | None = None  # (frames, height, width): true where there is no data.
+    significant_bits: int | None = None
+    hazards: tuple[str, ...] = ()
+
     format: str | None = None
+    data: bytes = field(default=b"", repr=False)  # The file that was read.
+    # Of what the file holds beside these samples, for each of `contents.KINDS`.
+    digests: Callable[[], dict[str, bytes]] = field(default=contents.later(tuple), repr=False)
     # Gives the bytes of the same file with other samples in it.
     rewrite: Callable[[Image], bytes] | None = field(default=None, repr=False)
-    # Whether rewriting with the original samples gives the original bytes.
+    # Whether the samples are stored uncompressed, so that their bytes follow from their values.
     byte_exact: bool = False
+    # Set if the samples were expanded. Gives what the format's `contract` needs to undo that.
+    layout: Callable[[], bytes] | None = field(default=None, repr=False)
+    # Set in a view. Gives the file's own picture for other samples of the view.
+    behind: Callable[[Image], "Picture"] | None = field(default=None, repr=False)
 
     @property
     def value_range(self) -> tuple[int, int]:
         limits = np.iinfo(self.samples.dtype)
         return self.declared_range or (limits.min, limits.max)
 
+    @property
+    def peak(self) -> int | None:
+        """The span of values, where the file says that it is less than the type's."""
+        if self.declared_range:
+            return self.declared_range[1] - self.declared_range[0]
+        if self.significant_bits is None or _scale(self, self.significant_bits) is not None:
+            return None
+        # Against PNG's rule, instruments store such samples unscaled.
+        highest = (1 << self.significant_bits) - 1
+        return highest if np.mean(self.samples[..., 0] > highest) < 0.01 else None
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """Which samples marking may change, and into what, as the API's arguments."""
+        (lowest, highest), values = self._free_range()
+        return {
+            "value_range": (lowest, highest),
+            "nodata": values[0] if values else None,
+            "keep": self.alpha + self.fixed_bands,
+        }
+
+    def can_reserve(self, *values: int) -> bool:
+        """Whether the rules could protect these values too."""
+        return len(replace(self, reserved=self.reserved + values)._free_range()[1]) < 2
+
+    def _free_range(self) -> tuple[tuple[int, int], list[int]]:
+        """The rules have one no-data value. Others are shut out by the range, where it can."""
+        lowest, highest = self.value_range
+        if self.bounds and max(lowest, self.bounds[0]) < min(highest, self.bounds[1]):
+            lowest, highest = max(lowest, self.bounds[0]), min(highest, self.bounds[1])
+        special = {*self.reserved, self.nodata}
+        values = sorted(v for v in special if v is not None and lowest <= v <= highest)
+        if len(values) > 1:
+            used = self.samples[~np.isin(self.samples, values)]
+            least, most = int(used.min(initial=highest)), int(used.max(initial=lowest))
+            while len(values) > 1 and values[0] < least and values[0] + 1 < highest:
+                lowest = values.pop(0) + 1
+            while len(values) > 1 and values[-1] > most and values[-1] - 1 > lowest:
+                highest = values.pop() - 1
+        return (lowest, highest), values
+
+    def carrier(self) -> "Picture":
+        """The view whose samples are marked. `encode` turns it back into the file's own."""
+        if self.mask is not None and self.mask.any():
+            hidden = self.samples[self.mask]
+            value = int(hidden.flat[0])
+            # A stego that needs no mask to be read is the better one.
+            if (hidden == value).all() and self.can_reserve(value):
+                return replace(self, reserved=(*self.reserved, value))
+            return self._without_masked_samples(self.mask)
+        if self.significant_bits and self.nodata is None and not self.reserved:
+            return self._significant(self.significant_bits) or self
+        return self
+
+    def views(self) -> Iterator["Picture"]:
+        """Where a mark may lie, the likeliest first."""
+        carrier = self.carrier()
+        yield carrier
+        if carrier.behind:
+            yield self
+        elif self.samples.dtype == np.uint16:
+            # A program that saved the stego again may have dropped its sBIT chunk.
+            yield from islice(filter(None, map(self._significant, range(8, 16))), 1)
+
+    def _without_masked_samples(self, mask: Array) -> "Picture":
+        hidden, filler = mask[..., None], np.iinfo(self.samples.dtype).min
+        return replace(
+            self,
+            samples=np.where(hidden, filler, self.samples),
+            reserved=(*self.reserved, filler),
+            behind=lambda new: replace(self, samples=np.where(hidden, self.samples, new)),
+        )
+
+    def _significant(self, bits: int) -> "Picture | None":
+        """The samples as they were before they were scaled up to 16 bits, if they were."""
+        scale = _scale(self, bits)
+        if scale is None:
+            return None
+        colours = slice(self.samples.shape[3] - len(self.alpha))
+
+        def scaled(new: Image) -> Picture:
+            samples = new.copy()
+            samples[..., colours] = scale[new[..., colours]]
+            return replace(self, samples=samples)
+
+        samples = self.samples.copy()
+        samples[..., colours] >>= 16 - bits
+        return replace(self, samples=samples, declared_range=(0, len(scale) - 1), behind=scaled)
+
     def upright(self) -> Image:
         """The first frame as a viewer shows it, `(height, width, bands)`."""
         frame: Image = self.samples[0]
-        if self.orientation in (2, 3, 7, 8):
+        orientation = self.metadata.orientation
+        if orientation in (2, 3, 7, 8):
             frame = frame[:, ::-1]
-        if self.orientation in (3, 4, 6, 7):
+        if orientation in (3, 4, 6, 7):
             frame = frame[::-1]
-        return frame.swapaxes(0, 1) if self.orientation in (5, 6, 7, 8) else frame
+        return frame.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else frame
 
-    def to_pillow(self) -> PIL.Image.Image:
+    def to_pillow(self) -> "PIL.Image.Image":
         """The upright first frame in 8 bits, without alpha. Deeper samples are scaled."""
+        import PIL.Image
+
         frame: Array = np.delete(self.upright(), self.alpha, axis=2)
         lowest, highest = self.value_range
         if (lowest, highest) != (0, 255):
@@ -79,10 +199,22 @@ def plain(samples: Image) -> Picture:
     )
 
 
-def exif_of(picture: Picture) -> bytes | None:
-    """The picture's EXIF block, or one that gives its orientation alone."""
-    if picture.exif or picture.orientation == 1:
-        return picture.exif
-    exif = PIL.Image.Exif()
-    exif[ORIENTATION] = picture.orientation
-    return exif.tobytes()
+def bit_range(bits: int, signed: bool) -> tuple[int, int]:
+    lowest = -(1 << bits - 1) if signed else 0
+    return lowest, lowest + (1 << bits) - 1
+
+
+def _scale(picture: Picture, bits: int) -> Array | None:
+    """The 16-bit value of each level, if all samples were scaled in one of PNG's three ways."""
+    shift, levels = 16 - bits, np.arange(1 << bits)
+    samples = picture.samples[..., : picture.samples.shape[3] - len(picture.alpha)]
+    for values in (
+        levels << shift,
+        levels << shift | levels >> bits - shift,
+        np.rint(levels * (65535 / levels[-1])),
+    ):
+        scale = values.astype(np.uint16)
+        # A sparse grid first, on which most images fail at once.
+        if all((scale[part >> shift] == part).all() for part in (samples[:, ::31, ::31], samples)):
+            return scale
+    return None

@@ -1,26 +1,28 @@
-"""BMP, WebP, JPEG and GIF."""
+"""JPEG and GIF, decoded as sources for another format; and what other formats ask of Pillow."""
 
 import io
-import struct
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import PIL.Image
-import PIL.PngImagePlugin
+import PIL.JpegImagePlugin
 
 from steglight.errors import BadImage
-from steglight.imagefiles.picture import EXIF_TAGS, ORIENTATION, Picture, exif_of, plain
+from steglight.imagefiles import contents, metadata
+from steglight.imagefiles.picture import Metadata, Picture, plain
 from steglight.limits import check_size
 
 # `check_size` takes the place of Pillow's own, lower limit.
 PIL.Image.MAX_IMAGE_PIXELS = None
-# Photo editors write megabytes of XMP.
-PIL.PngImagePlugin.MAX_TEXT_CHUNK = PIL.PngImagePlugin.MAX_TEXT_MEMORY
-BIT_FIELDS = 3
+PHOTOSHOP = b"Photoshop 3.0\0"
+# How the JPEG segments start that are carried, or that only say how the samples are coded.
+UNDERSTOOD = (
+    *(b"JFIF\0", b"Adobe", b"Exif\0", b"ICC_PROFILE\0", b"MPF\0"),
+    *(b"http://ns.adobe.com/xap/1.0/\0", PHOTOSHOP),
+)
+EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 
 
 def open_image(data: bytes) -> PIL.Image.Image:
@@ -32,65 +34,76 @@ def open_image(data: bytes) -> PIL.Image.Image:
     return image
 
 
-def with_metadata(picture: Picture, info: Mapping[Any, Any]) -> Picture:
-    """`info` is a Pillow image's."""
-    fields = PIL.Image.Exif()
-    # A malformed block is common, and is carried along unread.
-    with suppress(SyntaxError, ValueError, struct.error):
-        fields.load(info.get("exif") or b"")
-    return replace(
-        picture,
+def picture_of(image: PIL.Image.Image) -> Picture:
+    colours = "RGBA" if image.has_transparency_data else "RGB"
+    mode = {"1": "L", "P": colours}.get(image.mode, image.mode)
+    if image.mode == "L" and image.has_transparency_data:
+        mode = "LA"
+    picture = plain(np.asarray(image if mode == image.mode else image.convert(mode)))
+    if image.mode == "CMYK":
+        picture = replace(picture, colour="CMYK", alpha=())
+    info = image.info
+    known = Metadata(
         icc=info.get("icc_profile") or None,
         exif=info.get("exif"),
         xmp=info.get("xmp"),
-        dpi=info["dpi"] if min(info.get("dpi", [0])) > 0 else None,
-        orientation=fields.get(ORIENTATION, 1),
-        tags=frozenset(["EXIF data"] if EXIF_TAGS & set(fields) else []),
+        comment=info.get("comment"),
+        dpi=info.get("dpi"),
     )
+    return metadata.attach(picture, known)
 
 
 def decode(data: bytes) -> Picture:
-    image = open_image(data)
-    colours = "RGBA" if image.has_transparency_data else "RGB"
-    expanded = image.convert({"1": "L", "P": colours}.get(image.mode, image.mode))
-    picture = plain(np.asarray(expanded))
-    if image.mode == "CMYK":
-        picture = replace(picture, colour="CMYK", alpha=())
-    return with_metadata(picture, image.info)
+    try:
+        image = open_image(data)
+    except PIL.UnidentifiedImageError:
+        if b"\xff\xc1\0\x0b\x0c" in data or b"\xff\xc1\0\x11\x0c" in data:
+            raise BadImage("it is a 12-bit JPEG, which is not supported") from None
+        raise ValueError("its header is not valid") from None
+    if isinstance(image, PIL.JpegImagePlugin.JpegImageFile):
+        return _jpeg(image, data)
+    hazards = (contents.C2PA,) if b"\x21\xff\x0bC2PA_GIF" in data else ()
+    extras = ["palette"] + ["XMP"] * (b"\x21\xff\x0bXMP DataXMP" in data)
+    return replace(picture_of(image), hazards=hazards, extras=frozenset(extras))
 
 
-def decode_bmp(data: bytes) -> Picture:
-    """Pillow lacks some layouts of bit fields, and imagecodecs lacks run-length coding."""
-    header, width, height, _, _, compression = struct.unpack_from("<IiiHHI", data, 14)
-    if header >= 40 and compression == BIT_FIELDS:
-        check_size(abs(width * height), 4)
-        picture = plain(imagecodecs.bmp_decode(data))
-    else:
-        picture = decode(data)
-    if header >= 124 and data[70:74] == b"DEBM":  # An embedded profile, which neither reads.
-        start, size = struct.unpack_from("<II", data, 126)
-        return replace(picture, icc=data[14 + start : 14 + start + size])
-    return picture
-
-
-def encode(picture: Picture, format: str) -> bytes:
-    frame = picture.samples[0]
+def save(picture: Picture, format: str, **options: Any) -> bytes:
+    frame, file = picture.samples[0], io.BytesIO()
     image = PIL.Image.fromarray(frame[..., 0] if frame.shape[2] == 1 else frame)
-    if picture.colour == "CMYK":
-        image = PIL.Image.frombytes("CMYK", image.size, frame.tobytes())
-    file = io.BytesIO()
-    metadata = {
-        "icc_profile": picture.icc,
-        "exif": exif_of(picture),
-        "xmp": picture.xmp,
-        "dpi": picture.dpi,
-    }
-    # Without `exact`, WebP drops the colour under transparent pixels.
-    image.save(
-        file,
-        format,
-        lossless=True,
-        exact=True,
-        **{key: value for key, value in metadata.items() if value},
-    )
+    image.save(file, format, **options)
     return file.getvalue()
+
+
+def _jpeg(image: PIL.JpegImagePlugin.JpegImageFile, data: bytes) -> Picture:
+    assert image.fp is not None
+    scan = image.fp.tell() if image.format == "JPEG" else len(data)
+    picture, segments = picture_of(image), image.applist
+    extras = {
+        "extended XMP" if body.startswith(EXTENDED_XMP) else f"JPEG segment {name}"
+        for name, body in segments
+        if name != "COM" and not body.startswith(UNDERSTOOD)
+    }
+    end = data.find(b"\xff\xd9", scan)
+    if end > 0 and data[end + 2 :].strip(b"\0\xff"):
+        # Pillow passes over the gain map of an HDR photograph.
+        extras.add("second picture" if "mp" in image.info else contents.TRAILER)
+    resources = (body.removeprefix(PHOTOSHOP) for _, body in segments if body.startswith(PHOTOSHOP))
+    known = replace(
+        picture.metadata,
+        photoshop=b"".join(resources) or None,
+        comment=b"\n".join(body for name, body in segments if name == "COM") or None,
+        further=partial(_further, data) if image.format == "MPO" else None,
+    )
+    signed = any(name == "APP11" and b"c2pa" in body for name, body in segments)
+    hazards = (contents.C2PA,) if signed else ()
+    return replace(picture, metadata=known, extras=frozenset(extras), hazards=hazards)
+
+
+def _further(data: bytes) -> list[Picture]:
+    image, pictures, pixels = open_image(data), [], 0
+    for index in range(1, getattr(image, "n_frames", 1)):
+        image.seek(index)
+        pixels += image.width * image.height
+        check_size(pixels, len(image.getbands()))
+        pictures.append(picture_of(image))
+    return pictures

@@ -1,0 +1,127 @@
+"""JPEG 2000 codestreams, as JP2 and DICOM files hold them."""
+
+import struct
+from dataclasses import dataclass
+from itertools import product
+
+import imagecodecs
+import numpy as np
+
+from steglight.arrays import Array
+from steglight.errors import BadImage
+
+START, END, TILE_PART = b"\xff\x4f\xff\x51", b"\xff\xd9", b"\xff\x90"
+SIZE, CODING, COMMENT = 0x51, 0x52, 0x64
+# Capabilities, the image's far corner and origin, the tiles' size and origin, the components.
+GRID = struct.Struct(">H8IH")
+HIGH_THROUGHPUT = 0x4000
+
+
+@dataclass(frozen=True)
+class Header:
+    shape: tuple[int, int, int]  # Height, width, bands.
+    precision: int
+    signed: bool
+    tile: tuple[int, int] = (0, 0)  # Height and width. Zeros mean one tile.
+    levels: int = 5
+    mixes_colours: bool = True
+    reversible: bool = True
+    high_throughput: bool = False
+    comments: tuple[bytes, ...] = ()
+
+    @classmethod
+    def parse(cls, stream: bytes) -> "Header":
+        segments, _ = _main_header(stream)
+        size, coding = dict(segments)[SIZE], dict(segments)[CODING]
+        flags, right, bottom, left, top, across, down, _, _, bands = GRID.unpack_from(size)
+        components = set(struct.iter_unpack("BBB", size[GRID.size :]))
+        depth, *steps = min(components)
+        if len(components) > 1 or steps != [1, 1]:
+            raise BadImage("its bands differ in size or depth, which is not supported")
+        return cls(
+            (bottom - top, right - left, bands),
+            precision=(depth & 127) + 1,
+            signed=depth > 127,
+            tile=(down, across),
+            levels=coding[5],
+            mixes_colours=bool(coding[4]),
+            reversible=bool(coding[9]),
+            high_throughput=bool(flags & HIGH_THROUGHPUT),
+            # Kakadu's list of its layers would no longer be true.
+            comments=tuple(b for m, b in segments if m == COMMENT and b"Kdu-Layer" not in b),
+        )
+
+
+def decode(stream: bytes) -> Array:
+    """`(height, width, bands)`."""
+    return np.atleast_3d(imagecodecs.jpeg2k_decode(stream, planar=False))
+
+
+def encode(frame: Array, like: Header) -> bytes:
+    """Losslessly, with the precision, levels, comments and, where it can, tiles of `like`."""
+    height, width, _ = frame.shape
+    down, across = like.tile
+    # imagecodecs writes no tiles. Where their sides are powers of two, the wavelet's and the
+    # blocks' grids start anew with each, so a tile is coded just as an image of its own.
+    if down.bit_count() == across.bit_count() == 1:
+        corners = product(range(0, height, down), range(0, width, across))
+        tiles = [_coded(frame[y : y + down, x : x + across], like) for y, x in corners]
+        if all(segments[1:] == tiles[0][0][1:] for segments, _ in tiles):
+            return _joined(tiles, (width, height, 0, 0, across, down, 0, 0), like)
+    return _joined([_coded(frame, like)], (width, height, 0, 0, width, height, 0, 0), like)
+
+
+Coded = tuple[list[tuple[int, bytes]], bytes]  # The main header's segments, and one tile-part.
+
+
+def _coded(frame: Array, like: Header) -> Coded:
+    mixed = like.mixes_colours and frame.shape[2] >= 3
+    image = np.ascontiguousarray(frame[..., 0] if frame.shape[2] == 1 else frame)
+    if like.high_throughput:
+        # This encoder knows only 8 and 16 bits, and subtracts half of that range. With the
+        # difference added first, the coefficients are those of the true precision.
+        excess = 0 if like.signed else (1 << 8 * image.itemsize - 1) - (1 << like.precision - 1)
+        stream = imagecodecs.htj2k_encode(image + excess, reversible=True, rgb=mixed, planar=False)
+    else:
+        stream = imagecodecs.jpeg2k_encode(
+            image,
+            codecformat="j2k",
+            planar=False,
+            bitspersample=like.precision,
+            resolutions=like.levels + 1,
+            reversible=True,
+            mct=mixed,
+        )
+    segments, end = _main_header(bytes(stream))
+    return [segment for segment in segments if segment[0] != COMMENT], bytes(stream[end:-2])
+
+
+def _joined(tiles: list[Coded], grid: tuple[int, ...], like: Header) -> bytes:
+    (_, size), *others = tiles[0][0]
+    flags, *_, bands = GRID.unpack_from(size)
+    size = (
+        GRID.pack(flags, *grid, bands)
+        + bytes([like.precision - 1 | like.signed << 7, 1, 1]) * bands
+    )
+    segments = [(SIZE, size), *others, *((COMMENT, comment) for comment in like.comments)]
+    if like.high_throughput:  # DICOM asks for this list of the tiles' lengths.
+        lengths = (struct.pack(">HI", index, len(part)) for index, (_, part) in enumerate(tiles))
+        segments.append((0x55, b"\0\x60" + b"".join(lengths)))
+    return b"".join(
+        [
+            START[:2],
+            *(struct.pack(">BBH", 255, marker, len(body) + 2) + body for marker, body in segments),
+            *(part[:4] + index.to_bytes(2) + part[6:] for index, (_, part) in enumerate(tiles)),
+            END,
+        ]
+    )
+
+
+def _main_header(stream: bytes) -> tuple[list[tuple[int, bytes]], int]:
+    """Its segments, and where it ends."""
+    segments, at = [], stream.index(START) + 2
+    while stream[at : at + 2] != TILE_PART:
+        marker, length = struct.unpack_from(">xBH", stream, at)
+        segments.append((marker, stream[at + 4 : at + 2 + length]))
+        at += 2 + length
+    return segments, at

@@ -1,0 +1,56 @@
+"""A lossy DICOM file as an uncompressed one that says what it has been through."""
+
+import io
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.pixels.processing import convert_color_space
+
+from steglight.arrays import Array
+from steglight.imagefiles.dicom import compression, files
+from steglight.imagefiles.dicom.compression import Frame
+
+
+def decompressed(file: files.File) -> bytes:
+    dataset, syntax = file.dataset, file.syntax
+    _decompress(dataset, syntax)
+    method = "ISO_10918_1"
+    if syntax in compression.JPEG_LS:
+        method = "ISO_14495_1"
+    elif syntax in compression.JPEG_2000:
+        method = "ISO_15444_15" if "High-Throughput" in syntax.name else "ISO_15444_1"
+    # Until now the transfer syntax told of the loss.
+    dataset.LossyImageCompression = "01"
+    if not dataset.get("LossyImageCompressionMethod"):
+        dataset.LossyImageCompressionMethod = method
+    if not dataset.get("LossyImageCompressionRatio"):
+        dataset.LossyImageCompressionRatio = f"{len(dataset.PixelData) / len(file.pixel_data):.2f}"
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    written = io.BytesIO()
+    dataset.save_as(written, implicit_vr=False, little_endian=True)
+    return written.getvalue()
+
+
+def _decompress(dataset: Dataset, syntax: uid.UID) -> None:
+    """The image, and any icon within it."""
+    for tag in list(dataset.keys()):
+        element = dataset.get_item(tag)
+        for item in dataset[tag].value if element is not None and element.VR == "SQ" else ():
+            _decompress(item, syntax)
+    if not files.encapsulated(dataset):
+        return
+    frames = compression.frames(dataset, dataset.PixelData, syntax)
+    cells = np.stack([_as_shown(frame) for frame in frames])
+    if dataset.SamplesPerPixel == 3:
+        # Most kinds of DICOM image allow YCbCr only while it is compressed.
+        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
+    value = cells.astype(cells.dtype.newbyteorder("<")).tobytes()
+    for tag in (files.FRAME_OFFSETS, files.FRAME_LENGTHS, files.TOTAL_LENGTH, files.PIXEL_DATA):
+        dataset.pop(tag, None)
+    kind = "OB" if cells.itemsize == 1 else "OW"
+    dataset.add_new(files.PIXEL_DATA, kind, value + bytes(len(value) % 2))
+
+
+def _as_shown(frame: Frame) -> Array:
+    cells = frame.decode()
+    return convert_color_space(cells, "YBR_FULL", "RGB") if frame.holds_ycbcr else cells

@@ -1,0 +1,61 @@
+"""A file to its picture, or to the reason why it has none."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from steglight.errors import BadImage
+from steglight.imagefiles import formats, sidecar_files
+from steglight.imagefiles.formats import FORMATS, Format
+from steglight.imagefiles.picture import Picture
+from steglight.limits import MAX_SAMPLES
+
+# Their warnings about harmless oddities would bury our one line for each file.
+for library in ("tifffile", "imagecodecs", "pydicom"):
+    logging.getLogger(library).setLevel(logging.CRITICAL)
+
+
+def format_of(path: Path) -> str | None:
+    """The name of the format that the file's first bytes show."""
+    format = formats.recognise(formats.start_of(path))
+    return format.name if format else None
+
+
+def read(path: Path) -> Picture:
+    """The file's picture, with what its sidecars say of its samples."""
+    with _reading(path):
+        start = formats.start_of(path)
+        if reason := formats.why_unsupported(path, start):
+            raise BadImage(reason)
+        format = formats.recognise(start)
+        if format is None:
+            raise BadImage(f"it is not a {', '.join(known.name for known in FORMATS)} file")
+        if path.stat().st_size > 3 * MAX_SAMPLES:
+            raise BadImage("the file is larger than any image within the limit")
+        picture = decode(format, path.read_bytes())
+
+    digests = cache(_reading(path)(picture.digests))
+    return sidecar_files.apply(path, replace(picture, digests=digests))
+
+
+def decode(format: Format, data: bytes) -> Picture:
+    return replace(format.module.decode(data), format=format.name, data=data)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    # Decoders answer a damaged file with almost any kind of exception.
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+        if isinstance(error, NotImplementedError):
+            reason = f"its coding is not supported: {reason}"
+        elif not isinstance(error, BadImage) and not getattr(error, "strerror", None):
+            reason = f"it is damaged or cut short: {reason}"
+        raise BadImage(f"cannot read {path}: {reason}") from error

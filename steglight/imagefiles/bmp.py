@@ -174,7 +174,7 @@ def decode(data: bytes) -> Picture:
         extras=frozenset([contents.TRAILER] if file.trailer.strip(b"\0") and not profile else []),
         digests=contents.later(partial(_parts, file)),
         rewrite=partial(_rewrite, file),
-        byte_exact=file.compression not in (RLE8, RLE4),
+        uncompressed=file.compression not in (RLE8, RLE4),
         layout=partial(_layout, file) if file.is_expanded else None,
     )
 

@@ -106,7 +106,7 @@ def decode(data: bytes) -> Picture:
         extras=frozenset(extras),
         digests=contents.later(partial(_parts, pages, trailer)),
         rewrite=partial(_rewrite, pages, trailer),
-        byte_exact=not padded,
+        uncompressed=not padded,
         layout=(lambda: bytes([first.kind % 3, first.maximum])) if expanded else None,
     )
 

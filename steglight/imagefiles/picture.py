@@ -57,8 +57,7 @@ class Picture:
     digests: Callable[[], dict[str, bytes]] = field(default=contents.later(tuple), repr=False)
     # Gives the bytes of the same file with other samples in it.
     rewrite: Callable[[Image], bytes] | None = field(default=None, repr=False)
-    # Whether the samples are stored uncompressed, so that their bytes follow from their values.
-    byte_exact: bool = False
+    uncompressed: bool = False  # So that the file's bytes follow from the samples' values.
     # Set if the samples were expanded. Gives what the format's `contract` needs to undo that.
     layout: Callable[[], bytes] | None = field(default=None, repr=False)
     # Set in a view. Gives the file's own picture for other samples of the view.
@@ -68,6 +67,11 @@ class Picture:
     def value_range(self) -> tuple[int, int]:
         limits = np.iinfo(self.samples.dtype)
         return self.declared_range or (limits.min, limits.max)
+
+    @property
+    def byte_exact(self) -> bool:
+        """Whether rewriting with the original samples gives the original bytes."""
+        return self.uncompressed and self.layout is None
 
     @property
     def peak(self) -> int | None:

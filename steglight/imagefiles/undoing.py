@@ -26,7 +26,7 @@ def describe(format: Format, picture: Picture, expanded: bytes) -> tuple[bytes, 
     body, first = picture.layout(), FORMATS.index(format)
     contracted = format.module.contract(expanded, body)
     exact = contracted == picture.data
-    if not exact and picture.byte_exact and len(contracted) == len(picture.data):
+    if not exact and picture.uncompressed and len(contracted) == len(picture.data):
         change = np.frombuffer(contracted, np.uint8) ^ np.frombuffer(picture.data, np.uint8)
         places = np.flatnonzero(change)
         if len(places) <= 16 + picture.samples.size // SAMPLES_PER_PATCH:

@@ -41,7 +41,7 @@ def decode(data: bytes) -> Picture:
     if compressed:
         frames = compression.frames(dataset, file.pixel_data, file.syntax)
         if any(frame.is_lossy for frame in frames):
-            return replace(decode(lossy.decompressed(file)), byte_exact=False)
+            return replace(decode(lossy.decompressed(file)), uncompressed=False)
         cells = np.stack([frame.decode() for frame in frames])
         store = partial(_store_compressed, file, frames, cells)
     else:
@@ -60,7 +60,7 @@ def decode(data: bytes) -> Picture:
         hazards=_hazards(file),
         digests=contents.later(partial(parts, file, cells, samples)),
         rewrite=lambda new: store(_cells(cells, samples, new, dataset.BitsStored)),
-        byte_exact=not (compressed or file.deflated),
+        uncompressed=not (compressed or file.deflated),
     )
 
 

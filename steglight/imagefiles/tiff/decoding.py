@@ -50,7 +50,7 @@ def decode(data: bytes) -> Picture:
         hazards=(contents.C2PA,) * any(C2PA in page.directory.fields for page in file.pages),
         digests=contents.later(partial(parts, file, samples, mask)),
         rewrite=partial(_rewrite, file, samples),
-        byte_exact=all(page.image.compression == COMPRESSION.NONE for page in file.frames),
+        uncompressed=all(page.image.compression == COMPRESSION.NONE for page in file.frames),
         layout=partial(expansion.layout, file) if first.is_packed else None,
     )
     return conversion.with_metadata(_with_gdal_tags(picture, first), file)

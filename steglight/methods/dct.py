@@ -1,0 +1,28 @@
+"""A JPEG picture as the methods see it: quantised DCT coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from steglight.arrays import Array
+
+# For each place in JPEG's zigzag order: 8 × the vertical frequency + the horizontal one.
+ZIGZAG = np.array(
+    sorted(range(64), key=lambda k: (k // 8 + k % 8, k if (k // 8 + k % 8) % 2 else -k))
+)
+# The largest size of an AC coefficient that a JPEG of 8 bits can code.
+LARGEST = 1023
+
+
+@dataclass(frozen=True)
+class Component:
+    """One colour component, without the blocks that lie wholly outside the picture."""
+
+    coefficients: Array  # (block rows, block columns, 64) int16, in zigzag order
+    steps: Array  # (64,) quantisation steps, in the same order
+    pixels: int = 1  # How many of the picture's pixels each sample covers: 4 for 4:2:0 chroma.
+
+
+Components: TypeAlias = Sequence[Component]

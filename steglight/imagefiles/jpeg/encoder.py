@@ -1,7 +1,8 @@
 """From coefficients to a scan's bytes (T.81, annexes F and G).
 
-A scan first becomes tokens, so that its symbols can be counted before the tables are chosen. A token
-is 12 bits for a slot and a symbol, 4 for the number of plain bits that follow it, and 16 for those.
+A scan first becomes tokens, so that its symbols can be counted before the tables are chosen.
+A token is 12 bits for a slot and a symbol, 4 for the number of plain bits that follow it, and 16
+for those.
 """
 
 from collections.abc import Mapping

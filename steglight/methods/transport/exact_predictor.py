@@ -27,33 +27,48 @@ LOWEST_TAIL = -4
 FRACTIONS = 8
 
 
-class ExactPredictor:
-    def __init__(self, model: ModelFile) -> None:
-        self.digest = model.digest()
-        self.frequencies = model.arrays["frequencies"].astype(np.int32)
-        self._networks = {
-            context.GREY_INPUTS: _layers(model, "grey", context.GREY_INPUTS),
-            context.COLOUR_INPUTS: _layers(model, "colour", context.COLOUR_INPUTS),
-        }
-        shape = (SCALES * TAILS * FRACTIONS // 2, 2 * REACH + 1)
-        sound = self.frequencies.shape == shape and (self.frequencies.sum(axis=1) == TOTAL).all()
-        if not sound or self.frequencies.min() < 1:
-            raise BadData("the predictor's tables are damaged")
+class ExactPerceptron:
+    """The network `kind` of a model file. Its mean is a weighted sum of the inputs `taps`."""
+
+    def __init__(self, model: ModelFile, kind: str, inputs: int, taps: Array) -> None:
+        self._layers = _layers(model, kind, inputs, 3 + len(taps))
+        self._taps = taps.astype(np.uint64)
 
     def predict(self, contexts: Contexts) -> Array:
         """For each sample: its mean in eighths of a level, its scale's step, and its tail's."""
         features = contexts.inputs
-        *hidden, (weights, bias) = self._networks[features.shape[1]]
+        *hidden, (weights, bias) = self._layers
         for hidden_weights, hidden_bias in hidden:
             features = features @ hidden_weights
             _activate(features, hidden_bias)
-        return _read_out(features @ weights, bias, *contexts)
+        return _read_out(features @ weights, bias, self._taps, *contexts)
 
 
-def _layers(model: ModelFile, kind: str, width: int) -> list[tuple[Array, Array]]:
+class ExactPredictor:
+    def __init__(self, model: ModelFile) -> None:
+        self.digest = model.digest()
+        self._networks = {
+            inputs: ExactPerceptron(model, kind, inputs, TAPS[inputs > TAPS])
+            for kind, inputs in (("grey", context.GREY_INPUTS), ("colour", context.COLOUR_INPUTS))
+        }
+        self.frequencies = frequencies_of(model)
+
+    def predict(self, contexts: Contexts) -> Array:
+        return self._networks[contexts.inputs.shape[1]].predict(contexts)
+
+
+def frequencies_of(model: ModelFile) -> Array:
+    frequencies: Array = model.arrays["frequencies"].astype(np.int32)
+    shape = (SCALES * TAILS * FRACTIONS // 2, 2 * REACH + 1)
+    sound = frequencies.shape == shape and (frequencies.sum(axis=1) == TOTAL).all()
+    if not sound or frequencies.min() < 1:
+        raise BadData("the predictor's tables are damaged")
+    return frequencies
+
+
+def _layers(model: ModelFile, kind: str, width: int, outputs: int) -> list[tuple[Array, Array]]:
     """Each unit's power-of-two step is folded into its weights, which loses nothing."""
     layers = []
-    outputs = 3 + np.count_nonzero(width > TAPS)
     for index in range(len(model.arguments["widths"]) + 1):
         weights, bias, shift = (
             model.arrays[f"{kind}.{index}.{part}"].astype(np.int64)
@@ -86,7 +101,13 @@ def _activate(sums: Array, bias: Array) -> None:
 
 @compiled
 def _read_out(
-    sums: Array, bias: Array, inputs: Array, base: Array, activity: Array, log_activity: Array
+    sums: Array,
+    bias: Array,
+    taps: Array,
+    inputs: Array,
+    base: Array,
+    activity: Array,
+    log_activity: Array,
 ) -> Array:
     predictions = np.empty((len(sums), 3), np.int32)
     outputs = np.empty(len(bias), np.int64)
@@ -95,7 +116,7 @@ def _read_out(
             outputs[i] = np.int64(np.floor(sums[n, i] + bias[i]))
         offset = outputs[0] * 4 * UNIT
         for i in range(len(bias) - 3):
-            offset += outputs[3 + i] * np.int64(inputs[n, TAPS[i]])
+            offset += outputs[3 + i] * np.int64(inputs[n, taps[i]])
         eighths = offset * activity[n] // (4 * UNIT * OUTPUT_UNIT * ACTIVITY_SCALE // FRACTIONS)
         octaves = outputs[1] + (log_activity[n] - 64 * (7 + LOWEST_OCTAVE)) * (OUTPUT_UNIT // 64)
         predictions[n, 0] = min(max(2 * base[n] + eighths, -(1 << 20)), 1 << 20)

@@ -24,9 +24,9 @@ def below(distance: Tensor, tail: Tensor) -> Tensor:
 class Perceptron(nn.Module):
     """Gives a scale, a tail weight, and a filter whose output on the neighbours is the mean."""
 
-    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], taps: Array = TAPS) -> None:
         super().__init__()
-        self.taps = TAPS[inputs > TAPS].tolist()
+        self.taps = taps[inputs > taps].tolist()
         self.hidden = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([inputs, *widths]))
         self.head = nn.Linear(widths[-1], 3 + len(self.taps))
         self.head.weight.data *= 0.1
@@ -44,6 +44,19 @@ class Perceptron(nn.Module):
         )
         octaves = (octaves[:, 0] + log_activity / 64 - 7).clamp(min=exact.LOWEST_OCTAVE)
         return [mean, octaves.exp2(), tail[:, 0]]
+
+    def bits(self, rows: Tensor) -> Tensor:
+        """The bits that each sample costs.
+
+        A row holds the inputs, the activity, its logarithm, and the bounds of the sample's level
+        as distances from the base.
+        """
+        inputs, (activity, log_activity, lower, upper) = rows[:, :-4], rows[:, -4:].T
+        mean, scale, tail = self(inputs, activity, log_activity)
+        # The distribution is symmetric, and its lower half is the more precise in floats.
+        side = torch.where(lower + upper > 2 * mean, -1, 1)
+        ends = below(side * (torch.stack([lower, upper]) - mean) / scale, tail)
+        return -((ends[1] - ends[0]).abs() + 1 / exact.TOTAL).log2()
 
     def integers(self, kind: str) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
@@ -74,23 +87,12 @@ class Predictor(Network):
         self.colour = Perceptron(context.COLOUR_INPUTS, widths)
 
     def forward(self, rows: Tensor) -> Tensor:
-        """The bits that each sample costs.
-
-        A row holds the inputs, the activity, its logarithm, and the bounds of the sample's level
-        as distances from the base.
-        """
-        inputs, (activity, log_activity, lower, upper) = rows[:, :-4], rows[:, -4:].T
-        network = self.grey if inputs.shape[1] == context.GREY_INPUTS else self.colour
-        mean, scale, tail = network(inputs, activity, log_activity)
-        # The distribution is symmetric, and its lower half is the more precise in floats.
-        side = torch.where(lower + upper > 2 * mean, -1, 1)
-        ends = below(side * (torch.stack([lower, upper]) - mean) / scale, tail)
-        return -((ends[1] - ends[0]).abs() + 1 / exact.TOTAL).log2()
+        return (self.grey if rows.shape[1] == context.GREY_INPUTS + 4 else self.colour).bits(rows)
 
     def export(self, examples: Tensor | None = None) -> ModelFile:
         """In fixed point, with its tables."""
         arrays = self.grey.integers("grey") | self.colour.integers("colour")
-        return model_file(self, arrays | {"frequencies": _frequencies()})
+        return model_file(self, arrays | {"frequencies": frequencies()})
 
     @classmethod
     def restore(cls, model: ModelFile, device: torch.device | str) -> exact.ExactPredictor:
@@ -102,7 +104,7 @@ class Predictor(Network):
         return 1
 
 
-def _frequencies() -> Array:
+def frequencies() -> Array:
     """Tables are stored with the weights, since `erf` and `exp` differ between machines."""
     scale, tail, fraction = torch.cartesian_prod(
         *(

@@ -99,7 +99,7 @@ class PixelArea:
                 contexts = self._describe(samples[chunk], hints)
                 predictions[chunk] = self.model.predictor.predict(contexts)
         values = self.planes.ravel()
-        return Phase(*_symbols(values, samples, predictions, *rules.limits, *lattice or (0, 0)))
+        return Phase(*to_symbols(values, samples, predictions, *rules.limits, *lattice or (0, 0)))
 
     def write(self, phase: Phase, values: Array) -> None:
         samples, symbols = (part[: len(values)] for part in phase)
@@ -197,7 +197,7 @@ def _samples(
 
 
 @compiled
-def _symbols(
+def to_symbols(
     values: Array,
     samples: Array,
     predictions: Array,

@@ -1,9 +1,8 @@
 defaults:
   - _self_
   - trainer: default
-  - data: default/${task}_${recipe}
-  - optional secrets: default/${task}_${recipe}
-  - task: reversible
+  - task: reversible # It picks the data.
+  - baseline: none # A method to test on the same images, beside the run's own.
   - method: alis
   - recipe: quick
   - optional schedule: ${method}_${recipe}
@@ -19,6 +18,9 @@ shipped: ${name} # Which of the package's models `shipped` means.
 resume: null # A run's folder: go on from its last checkpoint.
 objective: null # What a job returns to an optimising sweeper, such as val/psnr.
 notes: [] # Departures from the paper that no setting shows.
+metrics: {} # Your own, by name: see docs/metrics.md.
+channels: [] # Such as [jpeg80,noise10], or standard: see docs/channels.md.
+own_channels: {}
 
 tuning:
   fused: true # Adam's step as one kernel.

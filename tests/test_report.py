@@ -12,6 +12,8 @@ from conftest import load, results_of, save_tiles
 from wandb.proto.wandb_internal_pb2 import Record
 
 from steglight.report import dashboard
+from steglight.tasks.hiding import HidingTask
+from steglight.tasks.reversible import ReversibleTask
 
 BLOCK = 32768
 
@@ -35,7 +37,8 @@ def wandb_records(folder):
 def test_wandb_gets_every_key_that_the_dashboard_plots(trained):
     records = [record for name in ("alis_beta3", "tdhn") for record in wandb_records(trained(name))]
     logged = {item.key or item.nested_key[0] for record in records for item in record.history.item}
-    plotted = {key for section in dashboard.sections() for key in dashboard.keys_of(section)}
+    sections = dashboard.sections([ReversibleTask, HidingTask])
+    plotted = {key for section in sections for key in dashboard.keys_of(section)}
     assert {"val/ber", "val/dcr", "val/scr", "test/psnr", "val/pictures/rs_map"} <= plotted
     assert plotted - logged == set()
     config = {
@@ -91,7 +94,9 @@ def test_the_alis_papers_figures_and_table(steglight, trained):
     steglight("experiment=locvar_beta3", *common, "hydra.run.dir=runs/locvar")
     steglight("report", "runs")
     figures = {path.stem for path in Path("report/report_files").glob("*.pdf")}
-    assert figures == {"capacity_distortion", *(f"alis_figure{n}" for n in (2, 3, 4, 8))}
+    assert figures == {"capacity_distortion", "pictures_reversible"} | {
+        f"alis_figure{n}" for n in (2, 3, 4, 8)
+    }
     rows = table("alis_table1")
     assert [row["Source"] for row in rows] == ["ALIS, published", "alis_beta3", "locvar_beta3"]
     assert (rows[0]["Image"], rows[0]["SCR, gross (bpp)"], rows[0]["SCR, net (bpp)"]) == (

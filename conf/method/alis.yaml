@@ -1,4 +1,7 @@
 # @package _global_
+defaults:
+  - override /baseline: locvar
+
 name: alis_beta${method.plane}
 method:
   _target_: steglight.methods.rs.alis
@@ -15,3 +18,5 @@ module:
     lr: 2e-4
     betas: [0.5, 0.999]
     fused: ${tuning.fused}
+data:
+  size: 256 # The ALIS paper's.

@@ -6,3 +6,5 @@ method:
     _target_: steglight.methods.discrimination.LocalVariance
   plane: 3
   block: 2
+data:
+  size: 256 # The ALIS paper's.

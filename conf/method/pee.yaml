@@ -2,5 +2,3 @@
 name: pee
 method:
   _target_: steglight.methods.pee.PEE
-data:
-  size: null

@@ -2,5 +2,3 @@
 name: transport_shipped
 method:
   _target_: steglight.methods.transport.Transport
-data:
-  size: null

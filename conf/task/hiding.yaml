@@ -1,8 +1,11 @@
 # @package _global_
-task: hiding
+defaults:
+  - /data: default/hiding_${recipe}
+  - optional /secrets: default/hiding_${recipe}
+
+task:
+  _target_: steglight.tasks.hiding.HidingTask
 data:
   size: 224
 datamodule:
   _target_: steglight.data.modules.Pairs
-round_trip:
-  _target_: steglight.evaluation.roundtrips.HidingTrip

@@ -1,12 +1,13 @@
 # @package _global_
-task: reversible
+defaults:
+  - /data: default/reversible_${recipe}
+
+task:
+  _target_: steglight.tasks.reversible.ReversibleTask
+  payload: ${payload}
 payload: null # Bits (10000), bits a pixel (0.5bpp), or null for each image's capacity.
 data:
-  size: 256
+  size: null # Each image's own, at which the field compares methods.
 datamodule:
   _target_: steglight.data.modules.Covers
   colour: false
-round_trip:
-  _target_: steglight.evaluation.roundtrips.ReversibleTrip
-  payload: ${payload}
-  seed: ${seed}

@@ -283,6 +283,15 @@ def reveal(
 def report(
     runs: Annotated[list[Path], Argument(help="Folders of runs or sweeps, or results files.")],
     output: Annotated[Path, Option("-o", "--output", help="The report's folder.")] = Path("report"),
+    columns: Annotated[
+        str | None, Option(help="The metrics to show, in order, such as psnr,secret_psnr@jpeg80.")
+    ] = None,
+    compare: Annotated[
+        tuple[str, str] | None, Option(metavar="A B", help="Two rows, by label, for a paired test.")
+    ] = None,
+    task: Annotated[
+        list[str] | None, Option(help="A task of your own, as module.Class, for its own plots.")
+    ] = None,
 ) -> None:
     """Make one page of tables and figures over any runs.
 
@@ -292,8 +301,12 @@ def report(
     """
     from steglight.evaluation.results import find_runs
     from steglight.report.page import write_report
+    from steglight.tasks import imported
 
-    terminal.say(f"Report: {write_report(find_runs(runs), output)}")
+    chosen = [name.strip() for name in (columns or "").split(",") if name.strip()]
+    tasks = [imported(path) for path in task or []]
+    page = write_report(find_runs(runs), output, tasks, chosen, [compare] if compare else [])
+    terminal.say(f"Report: {page}")
 
 
 @app.command()

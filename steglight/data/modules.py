@@ -22,7 +22,7 @@ from steglight.data import augment
 from steglight.data.cache import ImageSet
 from steglight.data.sources import Source, Split, overlap, refuse_overlap
 from steglight.errors import BadData, BadSetting
-from steglight.evaluation.roundtrips import Case
+from steglight.tasks import Case
 
 
 @dataclass

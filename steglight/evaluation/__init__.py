@@ -1,3 +1,3 @@
-"""Real round trips, their metrics, and the files that a run leaves."""
+"""Metrics, channels, the files that a run leaves, and the means to compare runs."""
 
 RESULTS = "results.json"

@@ -17,7 +17,15 @@ from steglight.evaluation import RESULTS
 
 PER_IMAGE = "per_image.csv"
 PICTURES = "pictures"
-VERSION = 1
+VERSION = 2
+# The columns of a method's baseline start with this.
+BASELINE = "baseline/"
+# What every results file holds, whatever its format.
+KEYS = {
+    "experiment": str, "method": str, "task": str, "recipe": str, "seed": int, "images": int,
+    "images_without_room": int, "metrics": dict, "data": dict, "departures": list,
+    "overrides": list, "settings": dict, "history": list, "versions": dict,
+}  # fmt: skip
 PICTURE_SIDE = 256
 
 
@@ -29,7 +37,7 @@ def write_rows(folder: Path, rows: pd.DataFrame) -> None:
 def write_pictures(folder: Path, row: str, pictures: Mapping[str, Image]) -> dict[str, Path]:
     """Large pictures keep their centre: scaling would blur the very changes that they show."""
     (folder / PICTURES / row).mkdir(parents=True, exist_ok=True)
-    largest = max(max(picture.shape[:2]) for picture in pictures.values())
+    largest = max((max(picture.shape[:2]) for picture in pictures.values()), default=1)
     paths = {}
     for order, (name, picture) in enumerate(pictures.items()):
         side = max(1, PICTURE_SIDE * max(picture.shape[:2]) // largest)
@@ -51,11 +59,41 @@ class Run:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        if self.folder is None or not (self.folder / PER_IMAGE).exists():
-            return pd.DataFrame()
-        # An image may be called NA or 007.
-        names = {"image": spreadsheet.restore_text}
-        return pd.read_csv(self.folder / PER_IMAGE, converters=names, encoding="utf-8")
+        """One for each test image. A results file alone has them only under `per_image`."""
+        if self.folder is None or not (file := self.folder / PER_IMAGE).exists():
+            return pd.DataFrame(self.results.get("per_image", []))
+        try:
+            # An image may be called NA or 007.
+            rows = pd.read_csv(file, converters={"image": spreadsheet.restore_text})
+            rows = rows.astype(dict.fromkeys(rows.columns.drop("image"), float))
+        except (ValueError, KeyError) as error:
+            raise BadData(f"{file} is damaged: {error}") from error
+        if len(rows) != self["images"] or "fits" not in rows:
+            raise BadData(f"{file} does not hold the {self['images']} rows of its run")
+        return rows
+
+    @cached_property
+    def baseline(self) -> "Run | None":
+        """The baseline that was tested with the method, as if it were a run of its own."""
+        if not self["baseline"]:
+            return None
+        settings = {
+            key.removeprefix("baseline."): value
+            for key, value in self["settings"].items()
+            if key.startswith(("baseline.method.", "task.", "data.", "secrets.", "payload"))
+            or key in ("datamodule.colour", "channels")
+        }
+        columns = {name: name.removeprefix(BASELINE) for name in self.rows if BASELINE in name}
+        rows = self.rows.filter(["image", *columns]).rename(columns=columns)
+        untrained = {
+            "history": [],
+            "departures": [],
+            "origin": None,
+            "tested_model": None,
+            "cost": {},
+        }
+        own = {"settings": settings, "per_image": rows, "baseline": None, "failure": None}
+        return Run(self.results | untrained | own | self["baseline"], None)
 
     def pictures(self, stage: str) -> dict[int, dict[str, Path]]:
         """By test image or by epoch, for the stage `test` or `val`."""
@@ -68,14 +106,46 @@ class Run:
         }
 
 
+def origin_of(training: Mapping[str, Any]) -> dict[str, Any]:
+    """What made a model, from its run's results. Models that differ in `seed` alone are seeds."""
+    return {
+        "seed": training["seed"],
+        "settings": training["settings"],
+        "images": "".join(part["digest"][:4] for part in training["data"].values()),
+        "code": training["versions"]["code"],
+    }
+
+
+def settings_from_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 had the task's name under `task`, and its arguments under `round_trip`."""
+    if "round_trip._target_" not in settings:
+        return dict(settings)
+    task = settings["task"]
+    return {
+        key.replace("round_trip.", "task."): value
+        for key, value in settings.items()
+        if key not in ("task", "round_trip.seed")
+    } | {"task._target_": f"steglight.tasks.{task}.{task.capitalize()}Task"}
+
+
+def _from_format_1(results: dict[str, Any]) -> dict[str, Any]:
+    """It had no baseline, and knew only two tasks, whose descriptions are in the code."""
+    lacking = {"baseline": None, "origin": None, "failure": None, "description": {}}
+    return lacking | results | {"settings": settings_from_format_1(results["settings"])}
+
+
 def read_run(path: Path) -> Run:
     try:
         results = json.loads(path.read_bytes())
-        newer = results["format"] > VERSION
-    except (ValueError, KeyError, TypeError) as error:
+        if results["format"] > VERSION:
+            raise NewerFormat(path, results["format"])
+        if results["format"] == 1:
+            results = _from_format_1(results)
+        for key, kind in (KEYS | {"description": dict}).items():
+            if not isinstance(results[key], kind):
+                raise TypeError(key)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadData(f"{path} does not hold steglight's results") from error
-    if newer:
-        raise NewerFormat(path, results["format"])
     return Run(results, path.parent if path.name == RESULTS else None)
 
 

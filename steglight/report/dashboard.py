@@ -1,6 +1,7 @@
 """The W&B workspace, as code. Nothing touches the network before `save`."""
 
 import os
+from collections.abc import Iterable
 
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # It is read as W&B is imported.
 
@@ -9,27 +10,30 @@ from wandb_workspaces import workspaces
 from wandb_workspaces.reports import v2 as panels
 
 from steglight.errors import BadSetting
-from steglight.report.names import CURVES, PICTURES, title_of
-
-TRADE_OFFS = {
-    "Capacity against distortion": ("test/scr", "test/psnr"),
-    "Cover against secret": ("test/psnr", "test/secret_psnr"),
-}
+from steglight.tasks import Task, built_in
 
 
-def sections() -> list[workspaces.Section]:
+def sections(tasks: Iterable[type[Task]] = ()) -> list[workspaces.Section]:
+    """For `tasks`, or else for all of steglight's own."""
+    tasks = list(tasks or built_in().values())
+    titles = {metric.name: metric.title for task in tasks for metric in task.metrics}
     curves = {
-        f"Validation: {task}": [_curve(f"val/{name}", title_of(name)) for name in names]
-        for task, names in CURVES.items()
+        f"Validation: {task.name}": [_curve(f"val/{name}", titles[name]) for name in task.curves]
+        for task in tasks
     }
     trade_offs = [
-        panels.ScatterPlot(title=title, x=panels.SummaryMetric(x), y=panels.SummaryMetric(y))
-        for title, (x, y) in TRADE_OFFS.items()
+        panels.ScatterPlot(
+            title=each.title,
+            x=panels.SummaryMetric(f"test/{each.x}"),
+            y=panels.SummaryMetric(f"test/{each.y}"),
+        )
+        for each in dict.fromkeys(each for task in tasks for each in task.trade_offs)
     ]
+    shown = {name: title for task in tasks for name, title in task.picture_titles.items()}
     pictures = {
         f"Pictures: {stage}": [
             panels.MediaBrowser(title=title, media_keys=[f"{stage}/pictures/{name}"])
-            for name, title in PICTURES.items()
+            for name, title in shown.items()
         ]
         for stage in ("val", "test")
     }

@@ -5,9 +5,9 @@ from typing import Any
 
 from omegaconf import DictConfig
 from rich.console import Console
-from rich.table import Table
 
-from steglight.report.names import format_value, title_of
+from steglight.evaluation.results import Run
+from steglight.report.closing import closing
 from steglight.training.base import Experiment
 
 
@@ -48,11 +48,7 @@ def introduce(config: DictConfig, images: dict[str, Any], module: Experiment) ->
         say(f"  {departure}")
 
 
-def conclude(results: dict[str, Any], folder: Path) -> None:
-    table = Table("Metric", "Name", "Mean", title=f"Test images: {results['images']:,}")
-    for name, value in results["metrics"].items():
-        table.add_row(title_of(name), name, format_value(name, value))
-    say(table)
-    if results["images_without_room"]:
-        say(f"Images without room: {results['images_without_room']:,} (fits = 0 in per_image.csv)")
+def conclude(results: dict[str, Any], folder: Path, module: Experiment) -> None:
+    for part in closing(Run(results, folder), type(module.task)):
+        say(part)
     say(f"Report: {folder / 'report.html'}")

@@ -19,7 +19,7 @@ def departures(config: dict[str, Any], choices: Mapping[str, str | None]) -> lis
         compose("config", [*chosen, "recipe=paper"]), resolve=True
     )
     ours, papers = settings_of(config), settings_of(reference)
-    if config["task"] == "hiding":
+    if "secrets.name" in papers:
         ours.setdefault("secrets.name", ours["data.name"])
     trains = "network" in config and config["ckpt"] is None
     compared = DATA + METHOD + (TRAINING if trains else ())

@@ -14,6 +14,7 @@ import steglight
 from steglight.atomic import write_json
 from steglight.errors import BadData
 from steglight.evaluation import RESULTS
+from steglight.evaluation.results import settings_from_format_1
 
 RECORD = "run.json"
 CONFIG = "config.yaml"
@@ -62,6 +63,7 @@ def check_unchanged(folder: Path, record: dict[str, Any], any_code: bool) -> Non
             raise BadData(f"{folder} already holds results; choose another folder")
         return
     old = read_record(folder)
+    old["settings"] = settings_from_format_1(old["settings"])
     # A later release may add settings, which an earlier run cannot have had.
     keys = old["settings"] if any_code else old["settings"] | record["settings"]
     changes = [

@@ -20,15 +20,15 @@ from pytorch_lightning import Trainer
 
 from steglight.atomic import write_json
 from steglight.data.modules import ImageData
-from steglight.errors import BadSetting
+from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS, results
-from steglight.evaluation.metrics import means
 from steglight.models import serves_like
 from steglight.nets.modelfile import FILE_NAME, ModelFile
 from steglight.nets.network import export
 from steglight.report.page import write_report
 from steglight.runs import console, folder
 from steglight.runs.failures import reported, settings_checked
+from steglight.tasks.config import make_task
 from steglight.training.base import Experiment, Learner
 from steglight.training.callbacks import CHECKPOINT, Recorder
 from steglight.training.ranks import is_first_rank
@@ -72,6 +72,8 @@ def run(config: DictConfig) -> None:
             hardware = _hardware(trainer, started) | {"tuning": tuning}
             _finish(home, module, _results(config, record, module, recorder, hardware))
     wandb.finish()
+    if is_first_rank() and (failure := results.read_run(home / RESULTS)["failure"]):
+        raise SteglightError(failure)
 
 
 def make_module(config: DictConfig) -> Experiment:
@@ -82,7 +84,7 @@ def make_module(config: DictConfig) -> Experiment:
     network = instantiate(config.get("network"), _convert_="all")
     parts = {
         "make_method": instantiate(config.method, _partial_=True, _convert_="all"),
-        "round_trip": instantiate(config.round_trip),
+        "task": make_task(config),
         "network": network,
     }
     module: Experiment
@@ -110,7 +112,7 @@ def make_module(config: DictConfig) -> Experiment:
 def make_data(config: DictConfig) -> ImageData:
     sources = {"source": instantiate(config.data, _convert_="all")}
     if config.get("secrets"):
-        if config.task != "hiding":
+        if "secrets" not in inspect.signature(get_object(config.datamodule._target_)).parameters:
             raise BadSetting(f"{config.name} hides bytes, so it takes no secrets")
         sources["secrets"] = instantiate(config.secrets, _convert_="all")
     data: ImageData = instantiate(config.datamodule, _partial_=True)(**sources, seed=config.seed)
@@ -164,23 +166,20 @@ def _results(
     hardware: dict[str, Any],
 ) -> dict[str, Any]:
     return {
-        "format": results.VERSION,
+        **module.task.summarise(module.rows),
         "experiment": config.name,
         "method": config.name
         if config.launch.method in ("custom", "deep")
         else config.launch.method,
-        "task": config.task,
         "recipe": config.recipe,
         "seed": config.seed,
-        "images": len(module.rows),
-        "images_without_room": int((module.rows["fits"] == 0).sum()),
-        "metrics": means(module.rows),
         "data": {
             role: {"name": console.data_name(config, role), "size": config.data.size} | counts
             for role, counts in record["images"].items()
         },
         "departures": list(config.launch.departures),
         "tested_model": record["model"],
+        "origin": OmegaConf.to_container(config.launch).get("origin"),  # type: ignore[union-attr]
         "overrides": record["overrides"],
         "settings": record["settings"],
         "history": recorder.history,
@@ -195,9 +194,9 @@ def _finish(home: Path, module: Experiment, summary: dict[str, Any]) -> None:
     if isinstance(module, Learner) and module.model is not None:
         module.model.write(home / FILE_NAME)
     results.write_rows(home, module.rows)
-    write_report([results.Run(summary, home)], home)
+    write_report([results.Run(summary, home)], home, [type(module.task)])
     write_json(home / RESULTS, summary)
-    console.conclude(summary, home)
+    console.conclude(summary, home, module)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS
-from steglight.evaluation.results import read_run
+from steglight.evaluation.results import origin_of, read_run
 from steglight.nets.modelfile import shipped
 from steglight.runs import CONF
 from steglight.runs.arguments import complete, is_shipped, key_of
@@ -105,6 +105,7 @@ def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
     if plain["ckpt"] and (trained := _results_beside(Path(plain["ckpt"]))):
         # The recipe that counts is the one that made the model.
         plain["recipe"] = trained["recipe"]
+        plain["launch"]["origin"] = origin_of(trained)
         earlier = [line for line in trained["departures"] if line not in plain["notes"]]
         plain["launch"]["departures"] += [f"in training, {line}" for line in earlier]
     return DictConfig(_escaped(plain))

@@ -12,12 +12,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from steglight.errors import TrainingDiverged
-from steglight.evaluation.metrics import PerImage
-from steglight.evaluation.roundtrips import Case, RoundTrip
-from steglight.methods import Findings
+from steglight.evaluation.rows import PerImage
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 from steglight.nets.network import export
+from steglight.tasks import Case, Task, Trip
 
 MakeOptimizer = Callable[[Iterable[nn.Parameter]], Optimizer]
 # Reading a loss makes the host wait for the GPU, so it is done once in so many steps.
@@ -31,13 +30,13 @@ class Experiment(LightningModule):
     def __init__(
         self,
         make_method: Callable[..., Any],
-        round_trip: RoundTrip,
+        task: Task,
         network: nn.Module | None = None,
         model: ModelFile | None = None,
     ) -> None:
         super().__init__()
         self.make_method = make_method
-        self.round_trip = round_trip
+        self.task = task
         self.network = network
         self.model = model
         self.per_image = PerImage()
@@ -50,9 +49,9 @@ class Experiment(LightningModule):
             trained["network"] = restore(model, self.device, like=self.network)
         self.sides = self.make_method(**trained), self.make_method(**trained)
 
-    def evaluate(self, case: Case) -> Findings:
+    def evaluate(self, case: Case, validating: bool = False) -> Trip:
         with torch.autocast(self.device.type, enabled=False):
-            return self.round_trip(*self.sides, case)
+            return self.task.round_trip(*self.sides, case, validating)
 
     def on_test_start(self) -> None:
         self.set_up_method(self.model)
@@ -159,7 +158,7 @@ class Learner(Experiment):
         self.on_test_start()
 
     def validation_step(self, case: Case) -> None:
-        self.test_step(case)
+        self.per_image.update(case.index, case.name, self.evaluate(case, True).metrics)
 
     def on_validation_epoch_end(self) -> None:
         self.on_test_epoch_end()

@@ -65,7 +65,7 @@ class Recorder(Callback):
         images = defaultdict(list)
         for number, index in cases.items():
             case = trainer.datamodule.case("validation" if stage == "val" else stage, index)
-            pictures = trainer.lightning_module.evaluate(case).pictures
+            pictures = trainer.lightning_module.evaluate(case, validating=True).pictures
             for name, path in write_pictures(self.folder, f"{stage}-{number:04}", pictures).items():
                 images[f"{stage}/pictures/{name}"].append((path, case.name))
         if isinstance(trainer.logger, WandbLogger):
@@ -83,9 +83,7 @@ class ProgressBar(TQDMProgressBar):
 
     def get_metrics(self, trainer: Trainer, pl_module: Any) -> dict[str, Any]:
         self.figures = figures = means(pl_module.rows) or self.figures
-        return {
-            name: figures[name] for name in ("ber", "scr", "psnr", "secret_psnr") if name in figures
-        }
+        return {name: figures[name] for name in pl_module.task.headline if name in figures}
 
 
 class SafeCheckpoints(TorchCheckpointIO):

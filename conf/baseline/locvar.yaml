@@ -1,0 +1,8 @@
+name: locvar_beta${method.plane}
+family: locvar
+method:
+  _target_: steglight.methods.rs.RS
+  discrimination:
+    _target_: steglight.methods.discrimination.LocalVariance
+  plane: ${method.plane}
+  block: ${method.block}

@@ -1,0 +1,1 @@
+# Tests no baseline, where the method names one.

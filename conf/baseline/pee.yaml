@@ -1,0 +1,3 @@
+name: pee
+method:
+  _target_: steglight.methods.pee.PEE

@@ -1,0 +1,148 @@
+"""Plots and picture panels as Matplotlib figures."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from steglight.evaluation.exhibits import Mosaic, Panel, Plot, Series
+
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
+    "text.parse_math": False,  # Names with a $ stay text.
+}
+# The first are Okabe and Ito's, which colour-blind readers can tell apart.
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *(to_hex(colormaps["tab20b"](shade + hue)) for shade in (0, 2) for hue in range(0, 20, 4)),
+)
+MARKERS = "os^Dv<>ph*"
+DASHES = ("-", "--", ":", "-.")
+MOST_POINTS = 2000
+# In inches.
+PICTURE, GAP, CAPTION = 1.3, 0.05, 0.19
+
+
+class Palette:
+    """A method has one colour throughout a report, and each of its labels one marker."""
+
+    def __init__(self, methods: Iterable[str]) -> None:
+        self.labels: dict[str, list[str]] = {method: [] for method in methods}
+
+    def look(self, series: Series) -> dict[str, Any]:
+        if series.style == "guide":
+            return {"color": "black", "linewidth": 1}
+        labels = self.labels.setdefault(series.method, [])
+        number = list(self.labels).index(series.method)
+        colour = {"color": COLOURS[number % len(COLOURS)]}
+        if series.style == "crosses":
+            return colour | {"marker": "x", "linestyle": ""}
+        if series.label not in labels:
+            labels.append(series.label)
+        variant = labels.index(series.label)
+        return colour | {
+            "marker": MARKERS[(number + variant) % len(MARKERS)],
+            "linestyle": DASHES[variant % len(DASHES)] if series.style in ("line", "band") else "",
+        }
+
+
+def draw_plot(plot: Plot, palette: Palette) -> Figure:
+    columns = 2 if len(plot.panels) == 4 else min(len(plot.panels), 3)
+    rows = -(-len(plot.panels) // columns)
+    figure = Figure(layout="constrained")
+    legend: dict[str, Line2D] = {}
+    for number, panel in enumerate(plot.panels, 1):
+        axes = figure.add_subplot(rows, columns, number, xlabel=panel.x, ylabel=panel.y)
+        for series in panel.series:
+            look = palette.look(series)
+            _draw_series(axes, series, look)
+            if series.label not in legend or series.style == "line":
+                legend[series.label] = Line2D([], [], **look)
+        _finish(axes, panel, 42 if columns > 1 else 70)
+    # In inches. A label that is wider than the panels widens the figure.
+    widest = (max(map(len, legend), default=0) + 8) / 13
+    width = max(3.1 * columns, 5, widest)
+    across = min(int(width // widest), 5)
+    figure.set_size_inches(width, 2.5 * rows + (columns == 1) + 0.2 * -(-len(legend) // across))
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=across)
+    return figure
+
+
+def _draw_series(axes: Axes, series: Series, look: dict[str, Any]) -> None:
+    x, y = np.array(series.x, float), np.array(series.y, float)
+    x_error, y_error = (
+        None if error is None or np.isnan(error).all() else np.array(error)
+        for error in (series.x_error, series.y_error)
+    )
+    match series.style:
+        case "band":
+            axes.plot(x, y, markevery=max(1, len(x) // 10), **look)
+            if y_error is not None:
+                axes.fill_between(
+                    x, y - y_error, y + y_error, color=look["color"], alpha=0.15, lw=0
+                )
+        case "points":
+            step = max(1, -(-len(x) // MOST_POINTS))
+            axes.plot(x[::step], y[::step], markersize=3, alpha=0.7, **look)
+        case "box":
+            line, y = {"color": look["color"]}, y[~np.isnan(y)]
+            axes.boxplot(
+                y, positions=x[:1], widths=0.5, boxprops=line, medianprops=line, showfliers=False
+            )
+            axes.plot(x[0], y.mean(), **look)
+        case _:
+            fill = "none" if series.style == "hollow" else "full"
+            axes.errorbar(x, y, y_error, x_error, capsize=2, elinewidth=1, fillstyle=fill, **look)
+
+
+def _finish(axes: Axes, panel: Panel, title_width: int) -> None:
+    axes.set_title(textwrap.fill(panel.title, title_width))
+    places = {float(x) for series in panel.series for x in series.x}
+    if panel.ticks:
+        axes.set_xticks(range(len(panel.ticks)), panel.ticks)
+    elif places and all(x.is_integer() for x in places):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+
+
+def draw_mosaic(mosaic: Mosaic) -> Figure:
+    """The pictures go into the PDF pixel for pixel, under one line of column titles."""
+    columns = list(dict.fromkeys(title for row in mosaic.rows.values() for title in row))
+    longest = max(map(len, mosaic.rows)) / 15
+    width = max(len(columns) * (PICTURE + GAP) + GAP, longest)
+    height = len(mosaic.rows) * (PICTURE + CAPTION + GAP) + CAPTION
+    figure = Figure(figsize=(width, height))
+    inches = {"transform": figure.dpi_scale_trans, "fontsize": 8, "va": "center"}
+    for place, title in enumerate(columns):
+        middle = GAP + place * (PICTURE + GAP) + PICTURE / 2
+        figure.text(middle, height - CAPTION / 2, title, ha="center", **inches)
+    for number, (caption, row) in enumerate(mosaic.rows.items(), 1):
+        bottom = height - CAPTION - number * (PICTURE + CAPTION + GAP) + GAP
+        figure.text(GAP, bottom + CAPTION / 2, caption, **inches)
+        for title, path in row.items():
+            left = GAP + columns.index(title) * (PICTURE + GAP)
+            box = left / width, (bottom + CAPTION) / height, PICTURE / width, PICTURE / height
+            axes = figure.add_axes(box)
+            axes.set_axis_off()
+            with PIL.Image.open(path) as picture:
+                axes.imshow(picture.convert("RGB"), interpolation="none")
+    return figure

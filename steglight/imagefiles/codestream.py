@@ -1,7 +1,7 @@
 """JPEG 2000 codestreams, as JP2 and DICOM files hold them."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import imagecodecs
@@ -82,6 +82,8 @@ def _coded(frame: Array, like: Header) -> Coded:
         # difference added first, the coefficients are those of the true precision.
         excess = 0 if like.signed else (1 << 8 * image.itemsize - 1) - (1 << like.precision - 1)
         stream = imagecodecs.htj2k_encode(image + excess, reversible=True, rgb=mixed, planar=False)
+    elif mixed and frame.shape[2] > 3:
+        return _coded_with_mixed_colours(frame, like)
     else:
         stream = imagecodecs.jpeg2k_encode(
             image,
@@ -94,6 +96,16 @@ def _coded(frame: Array, like: Header) -> Coded:
         )
     segments, end = _main_header(bytes(stream))
     return [segment for segment in segments if segment[0] != COMMENT], bytes(stream[end:-2])
+
+
+def _coded_with_mixed_colours(frame: Array, like: Header) -> Coded:
+    """imagecodecs applies the reversible colour transform only if there is no fourth band."""
+    centred = frame.astype(np.int32) - (0 if like.signed else 1 << like.precision - 1)
+    red, green, blue = np.moveaxis(centred[..., :3], 2, 0)
+    centred[..., :3] = np.dstack([red + 2 * green + blue >> 2, blue - green, red - green])
+    wider = replace(like, precision=like.precision + 1, signed=True, mixes_colours=False)
+    segments, part = _coded(centred.astype(np.int16 if like.precision < 16 else np.int32), wider)
+    return [(m, body[:4] + b"\1" + body[5:] if m == CODING else body) for m, body in segments], part
 
 
 def _joined(tiles: list[Coded], grid: tuple[int, ...], like: Header) -> bytes:

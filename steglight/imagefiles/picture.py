@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import PIL.Image
 
 Colour = Literal["grey", "inverted grey", "RGB", "CMYK", "YCbCr", "other"]
+LEAST_FREE_SHARE = 1 / 3
 PALETTE_DATA = "it is palette data: changing an index would change its meaning"
 
 
@@ -60,6 +61,8 @@ class Picture:
     uncompressed: bool = False  # So that the file's bytes follow from the samples' values.
     # Set if the samples were expanded. Gives what the format's `contract` needs to undo that.
     layout: Callable[[], bytes] | None = field(default=None, repr=False)
+    # Gives what the format's `recompress` needs to compress the samples just as they were.
+    recipe: Callable[[], bytes] = field(default=bytes, repr=False)
     # Set in a view. Gives the file's own picture for other samples of the view.
     behind: Callable[[Image], "Picture"] | None = field(default=None, repr=False)
 
@@ -117,12 +120,8 @@ class Picture:
     def carrier(self) -> "Picture":
         """The view whose samples are marked. `encode` turns it back into the file's own."""
         if self.mask is not None and self.mask.any():
-            hidden = self.samples[self.mask]
-            value = int(hidden.flat[0])
             # A stego that needs no mask to be read is the better one.
-            if (hidden == value).all() and self.can_reserve(value):
-                return replace(self, reserved=(*self.reserved, value))
-            return self._without_masked_samples(self.mask)
+            return self._without_masked_values(self.mask) or self._without_masked_samples(self.mask)
         if self.significant_bits and self.nodata is None and not self.reserved:
             return self._significant(self.significant_bits) or self
         return self
@@ -133,9 +132,32 @@ class Picture:
         yield carrier
         if carrier.behind:
             yield self
+        elif self.mask is not None and self.mask.any():
+            # The sender's choice went by no-data tags too, which may be gone.
+            yield self._without_masked_samples(self.mask)
         elif self.samples.dtype == np.uint16:
             # A program that saved the stego again may have dropped its sBIT chunk.
             yield from islice(filter(None, map(self._significant, range(8, 16))), 1)
+
+    def _without_masked_values(self, mask: Array) -> "Picture | None":
+        """With rules that spare every value found under the mask, if that leaves enough."""
+        (lowest, highest), spared = self._free_range()
+        colours = np.delete(self.samples, self.alpha, axis=3)
+        hidden = colours[mask]
+        hidden = hidden[(lowest <= hidden) & (hidden <= highest) & ~np.isin(hidden, spared)]
+        if not hidden.size:
+            return self
+        least, most = int(hidden.min()), int(hidden.max())
+        if least == most and self.can_reserve(least):
+            return replace(self, reserved=(*self.reserved, least))
+        shown = colours[~mask]
+        for free, bounds in (
+            (shown > most, (most + 1, highest)),
+            (shown < least, (lowest, least - 1)),
+        ):
+            if bounds[0] < bounds[1] and np.count_nonzero(free) > LEAST_FREE_SHARE * shown.size:
+                return replace(self, bounds=bounds)
+        return None
 
     def _without_masked_samples(self, mask: Array) -> "Picture":
         hidden, filler = mask[..., None], np.iinfo(self.samples.dtype).min

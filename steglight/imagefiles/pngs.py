@@ -14,9 +14,10 @@ import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.errors import BadImage
-from steglight.imagefiles import contents, metadata, packing, palette, png_rows
+from steglight.imagefiles import contents, metadata, packing, palette, png_rows, recipes
 from steglight.imagefiles.picture import Metadata, Picture, plain
 from steglight.imagefiles.png_rows import Header
+from steglight.imagefiles.recipes import RECIPES
 from steglight.limits import check_size
 
 Chunk = tuple[bytes, bytes]
@@ -28,6 +29,8 @@ PACKED = {b"PLTE", b"tRNS", b"hIST", b"sBIT", b"bKGD"}
 TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
 XMP, IPTC, COMMENT = b"XML:com.adobe.xmp", b"Raw profile type iptc", b"Comment"
 HAZARDS = {b"caBX": contents.C2PA, b"dSIG": contents.SIGNATURE}
+# Pillow brings its own zlib-ng, whose streams differ from zlib's. These are recipes too.
+PILLOWS: dict[int, dict[str, int]] = {255: {}, 254: {"optimize": True}, 253: {"compress_level": 9}}
 MOST_INFLATED = 1 << 26
 INCH = 0.0254
 
@@ -112,6 +115,7 @@ def decode(data: bytes) -> Picture:
         digests=contents.later(partial(_parts, file, picture)),
         rewrite=partial(_rewrite, file, expanded),
         layout=partial(_layout, file) if expanded else None,
+        recipe=partial(_recipe, file, picture.samples[0]),
     )
 
 
@@ -153,6 +157,42 @@ def contract(data: bytes, layout: bytes) -> bytes:
     for kind, place, _ in listed:
         chunks.insert(min(place, chunks.index((b"IDAT", b""))), (kind, bodies.get(kind, b"")))
     return replace(file, chunks=chunks).laid_out_for(frame, depth, colour_type).to_bytes()
+
+
+def recompress(data: bytes, recipe: bytes) -> bytes:
+    file = File.parse(data)
+    if recipe[0] in PILLOWS:
+        if not _suits_pillow(file.header):
+            return data
+        stream = _as_pillow_would(_samples(file)[..., : file.header.bands], PILLOWS[recipe[0]])
+    else:
+        stream = RECIPES[recipe[0]].compress(zlib.decompress(file.stream))
+    return replace(file, stream=recipe[1:] + stream[len(recipe[1:]) :]).to_bytes()
+
+
+def _recipe(file: File, frame: Array) -> bytes:
+    """The number of a recipe, and the stream's header if libpng rewrote it for a small image."""
+    header, stream = file.header, file.stream
+    if found := recipes.find(stream):
+        return bytes([RECIPES.index(found)]) + (b"" if stream[0] == 0x78 else stream[:2])
+    top = frame[: 1 + (1 << 18) // frame[0].nbytes, :, : header.bands]
+    for number, options in PILLOWS.items() if _suits_pillow(header) else ():
+        if (stream[1] >> 6 == 3) == bool(options):
+            start = _as_pillow_would(top, options)[:-8][: recipes.COMPARED]
+            if stream.startswith(start):
+                return bytes([number])
+    return b""
+
+
+def _suits_pillow(header: Header) -> bool:
+    known = header.depth == 8 or (header.depth, header.bands) == (16, 1)
+    return known and header.colour_type != PALETTE and not header.interlaced
+
+
+def _as_pillow_would(frame: Array, options: dict[str, int]) -> bytes:
+    from steglight.imagefiles import pillow
+
+    return File.parse(pillow.save(plain(frame), "PNG", **options)).stream
 
 
 def _samples(file: File) -> Array:

@@ -50,12 +50,10 @@ def plan(picture: Picture, target: Path) -> Plan:
         found = _checked(target, format, corner)
         lost = (metadata.names(picture.metadata) - format.holds) | picture.extras
         return Plan(found.digests(), b"", "samples", tuple(sorted(lost)))
-    if picture.layout is None:
-        return Plan(picture.digests(), b"", "bytes" if picture.byte_exact else "content")
-    expanded = _checked(target, format, picture)
+    unmarked = _checked(target, format, picture) if picture.layout else picture
     with _writing(target, format, picture):
-        undo, exact = undoing.describe(format, picture, expanded.data)
-    return Plan(expanded.digests(), undo, "bytes" if exact else "content")
+        undo, exact = undoing.describe(format, picture, unmarked.data)
+    return Plan(unmarked.digests(), undo, "bytes" if exact else "content")
 
 
 def encode(path: Path, picture: Picture, undo: bytes = b"") -> bytes:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import imagecodecs
+import jpeg_ls
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
@@ -89,16 +90,16 @@ class Frame:
             header = replace(header, precision=max(header.precision, self.dataset.BitsStored))
             return codestream.encode(_narrowed(cells, header.precision, header.signed), header)
         precision = max(self._frame_header()[0], self.dataset.BitsStored)
-        cells = cells[..., 0] if cells.shape[2] == 1 else cells
+        values = _narrowed(cells, precision, False)
         if self.syntax in JPEG_LS:
-            # This encoder knows only 8 and 16 bits, and writes a SPIFF header that DICOM bars.
-            values = np.ascontiguousarray(cells.astype(np.uint8) if precision == 8 else cells)
-            stream = bytes(imagecodecs.jpegls_encode(values))
-            return stream[stream.index(b"\xff\xd8\xff\xf7") :]
-        space = ("ycbcr" if self.holds_ycbcr else "rgb") if cells.ndim == 3 else None
+            # The encoder of imagecodecs knows only 8 and 16 bits.
+            interleaving = self._segments()[START_OF_SCAN][-2]
+            ordered = (values if interleaving else np.moveaxis(values, 2, 0)).tobytes()
+            return bytes(jpeg_ls.encode_buffer(ordered, *self.shape, precision, 0, interleaving))
+        space = ("ycbcr" if self.holds_ycbcr else "rgb") if self.shape[2] == 3 else None
         return bytes(
             imagecodecs.jpeg8_encode(
-                _narrowed(cells, precision, False),
+                values,
                 lossless=True,
                 predictor=self._segments()[START_OF_SCAN][-3],
                 bitspersample=precision,

@@ -28,6 +28,10 @@ COLOURS: dict[str, Colour] = {
 }
 # Binary and fractional segmentations, label maps and height maps.
 SEGMENTATIONS = tuple(f"1.2.840.10008.5.1.4.1.1.66.{number}" for number in (4, 7, 8))
+NEEDED = (
+    *("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation"),
+    *("BitsAllocated", "BitsStored", "PixelRepresentation"),
+)
 SMALLEST = ("SmallestImagePixelValue", "SmallestPixelValueInSeries")
 LARGEST = ("LargestImagePixelValue", "LargestPixelValueInSeries")
 
@@ -72,6 +76,8 @@ def _check(file: File) -> None:
         if files.is_image(dataset) or not dataset:
             raise ValueError("its pixel data is missing")
         raise BadImage("it is a DICOM file without an image")
+    if missing := [keyword for keyword in NEEDED if dataset.get(keyword) is None]:
+        raise ValueError(f"it lacks the tag {missing[0]}")
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         raise BadImage(PALETTE_DATA)
     if dataset.BitsAllocated not in (8, 16):

@@ -4,9 +4,11 @@ import io
 import struct
 import warnings
 import zlib
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
+import imagecodecs
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
@@ -107,9 +109,15 @@ class File:
                 copied = element.value_tell + len(element.value or b"")
         written = b"".join([*pieces, body[copied:]])
         if self.deflated:
-            written = packing.deflate(written)[2:-4]  # Without zlib's header and checksum.
+            written = packing.as_small_as(
+                len(self.data) - len(self.head), partial(_deflated, written), (9, 12)
+            )
             return self.head + written + bytes(len(written) % 2)
         return written
+
+
+def _deflated(body: bytes, level: int) -> bytes:
+    return bytes(imagecodecs.deflate_encode(body, level, raw=True))
 
 
 def encapsulated(dataset: Dataset) -> bool:

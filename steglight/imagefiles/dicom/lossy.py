@@ -34,9 +34,10 @@ def decompressed(file: files.File) -> bytes:
 def _decompress(dataset: Dataset, syntax: uid.UID) -> None:
     """The image, and any icon within it."""
     for tag in list(dataset.keys()):
-        element = dataset.get_item(tag)
-        for item in dataset[tag].value if element is not None and element.VR == "SQ" else ():
-            _decompress(item, syntax)
+        # Other elements are left unread, so that their bytes are written back as they were.
+        if dataset.get_item(tag).VR in ("SQ", None) and dataset[tag].VR == "SQ":
+            for item in dataset[tag].value:
+                _decompress(item, syntax)
     if not files.encapsulated(dataset):
         return
     frames = compression.frames(dataset, dataset.PixelData, syntax)

@@ -52,7 +52,7 @@ def parts(file: files.File, cells: Array, samples: Image) -> Iterator[contents.P
         spare = cells >> dataset.BitsStored
         yield contents.MASKS, spare.astype("<u2").tobytes() if spare.any() else b""
     if not files.encapsulated(dataset):
-        yield contents.TRAILER, file.pixel_data[cells.nbytes :].strip(b"\0")
+        yield contents.TRAILER, file.pixel_data[cells.nbytes + cells.nbytes % 2 :].strip(b"\0")
 
 
 def _elements(dataset: Dataset) -> list[DataElement | RawDataElement]:

@@ -9,8 +9,9 @@ import numpy as np
 from tifffile import COMPRESSION, TIFF
 
 from steglight.arrays import Array
-from steglight.imagefiles import packing
+from steglight.imagefiles import packing, recipes
 from steglight.imagefiles.directories import SHORT, Directory, Field, Structure
+from steglight.imagefiles.recipes import Recipe
 from steglight.imagefiles.tiff import pages
 from steglight.imagefiles.tiff.pages import File, Page
 from steglight.imagefiles.tiff.splicing import Change, Tags, with_tags
@@ -57,13 +58,17 @@ def change(file: File, page: Page, tags: Tags, new: Array, old: Array | None = N
     uncompressed = target.number(pages.COMPRESSION_TAG, 1) == COMPRESSION.NONE
     places = page.directory.segments(page.offsets_tag)
     written: list[bytes | None] = [None] * len(places)
+    recipe = None
+    if page.image.compression in DEFLATES:
+        offset, size = max(places, key=lambda place: place[1])
+        recipe = recipes.find(file.data[offset : offset + size])
     for index, (segment, before) in enumerate(
         zip(_split(page, new), _split(page, new if old is None else old), strict=True)
     ):
         offset, size = places[index]
         raw = file.data[offset : offset + size]
         if tags and (size or page.is_packed):
-            written[index] = _encode(target, segment)
+            written[index] = _encode(target, segment, recipe=recipe)
         elif np.array_equal(segment, before):
             continue
         elif uncompressed and size:
@@ -71,7 +76,7 @@ def change(file: File, page: Page, tags: Tags, new: Array, old: Array | None = N
             flips = _encode(target, segment ^ before)[:size].ljust(size, b"\0")
             written[index] = (np.frombuffer(raw, "u1") ^ np.frombuffer(flips, "u1")).tobytes()
         else:
-            written[index] = _encode(target, segment, like=raw)
+            written[index] = _encode(target, segment, raw, recipe)
     return Change(page.offsets_tag, written, tags)
 
 
@@ -90,7 +95,9 @@ def _split(page: Page, samples: Array) -> Iterator[Array]:
         yield segment.reshape(-1, *segment.shape[2:])
 
 
-def _encode(directory: Directory, segment: Array, like: bytes = b"") -> bytes:
+def _encode(
+    directory: Directory, segment: Array, like: bytes = b"", recipe: Recipe | None = None
+) -> bytes:
     compression = directory.number(pages.COMPRESSION_TAG, 1)
     if compression in OF_IMAGES:
         options = OF_IMAGES[compression]
@@ -103,7 +110,7 @@ def _encode(directory: Directory, segment: Array, like: bytes = b"") -> bytes:
         segment = np.diff(segment, axis=1, prepend=segment.dtype.type(0))
     rows = packing.pack(segment, directory.number(pages.BITS, 1), directory.order)
     if compression in DEFLATES:
-        raw = packing.deflate(rows.ravel(), like)
+        raw = recipe.compress(rows.tobytes()) if recipe else packing.deflate(rows.ravel(), like)
     elif compression == COMPRESSION.ZSTD:
         raw = packing.as_small_as(
             len(like), lambda level: bytes(imagecodecs.zstd_encode(rows.ravel(), level)), (9, 19)

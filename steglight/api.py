@@ -14,6 +14,7 @@ from steglight.errors import BadSetting, NoPayload, NotSealed, WrongModel
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import Codec
 from steglight.methods.mark import Mark
+from steglight.methods.peaks import Secret
 from steglight.methods.samples import without_opaque_alpha
 
 __all__ = ["Keyring", "capacity", "embed", "extract", "hide", "info", "reveal"]
@@ -70,6 +71,7 @@ def hide(
     passphrase: Passphrase,
     psnr: float | None = None,
     secret_psnr: float = SECRET_PSNR,
+    secret_nodata: int | None = None,
     value_range: tuple[int, int] | None = None,
     nodata: int | None = None,
     keep: Sequence[int] | None = None,
@@ -80,12 +82,13 @@ def hide(
     The stego keeps at least `psnr` dB (by default, 45), and within that the secret gets the best
     quality that fits. One that would come back under `secret_psnr` is refused. A trained `model`
     has no key and gives the quality that it learnt, so it has no floor for the stego by default.
+    The secret's samples that equal `secret_nodata` do not count towards its quality.
     """
     pixels, keyring = Pixels(cover, value_range, nodata, keep), Keyring.of(passphrase)
     bands, rules = pixels.bands_and_rules()
     if model is None:
         codec = Codec(COVER_PSNR if psnr is None else psnr, secret_psnr, keyring)
-        return pixels.with_bands(codec.hide(bands, secret, rules)).image
+        return pixels.with_bands(codec.hide(bands, Secret(secret, secret_nodata), rules)).image
     pair = models.hiding(model, keyring)
     return pixels.with_bands(pair.hide(bands, secret, rules, psnr or 0, secret_psnr)).image
 

@@ -10,7 +10,12 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def compiled(function: Function) -> Function:
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compiled on first use, and kept beside the source or in the user's cache folder."""
+    try:
+        dispatcher = njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # Neither can be written, so each process compiles for itself.
+        dispatcher = njit(nogil=True, error_model="numpy")(function)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:

@@ -11,7 +11,7 @@ CHUNK = 1 << 18
 
 def squared_error(original: Array, changed: Array) -> float:
     """The sum over all samples, taken in parts so that a large image is never held in floats."""
-    first, second = original.ravel(), changed.ravel()
+    first, second = np.ravel(original), np.ravel(changed)
     total = 0.0
     for start in range(0, first.size, CHUNK):
         part = np.s_[start : start + CHUNK]

@@ -18,8 +18,8 @@ from steglight.errors import (
     PassphraseRequired,
 )
 from steglight.imagefiles import Picture
-from steglight.methods.codec import secret_psnr
-from steglight.methods.samples import Rules, to_planes
+from steglight.methods.peaks import Secret, peak_of
+from steglight.methods.samples import Rules
 
 # `capacity` measures the quality at these shares of what fits.
 SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
@@ -114,7 +114,7 @@ class Files:
         )
         revealed = api.reveal(stego, passphrase=passphrase, model=self.model)
         imagefiles.write(target, replace(cover, samples=stego))
-        return {"psnr": _psnr(cover, stego), "secret_psnr": secret_psnr(secret, revealed)}
+        return {"psnr": _psnr(cover, stego), "secret_psnr": Secret(secret).psnr(revealed)}
 
     def reveal(self, source: Path, target: Path, passphrase: Passphrase) -> dict[str, Any]:
         self.check_output(target)
@@ -158,7 +158,7 @@ def _part_of(samples: Image) -> Image:
 
 def _psnr(cover: Picture, stego: Image) -> float:
     rules = Rules.of(cover.samples, cover.value_range, cover.nodata, cover.alpha)
-    return quality.psnr(cover.samples, stego, rules.peak(to_planes(cover.samples)))
+    return quality.psnr(cover.samples, stego, peak_of(cover.samples, rules))
 
 
 def _restores(picture: Picture, output: Path) -> str:

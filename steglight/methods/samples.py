@@ -54,17 +54,6 @@ class Rules:
         allowed: Array = (self.lowest <= values) & (values <= self.highest)
         return allowed if self.nodata is None else allowed & (values != self.nodata)
 
-    def peak(self, planes: Array) -> int:
-        """For PSNR, by the bits in use: 12 stored in 16 would gain 24 dB for nothing."""
-        widest = self.highest - self.lowest
-        if widest <= 255:
-            return widest
-        bands = [planes[:, band] for band in range(planes.shape[1]) if band not in self.keep]
-        used = [band[self.allows(band)] for band in bands]
-        ends = [int(end(values)) for values in used if values.size for end in (np.min, np.max)]
-        depth = (max(ends, default=0) - min(ends, default=0)).bit_length()
-        return min(widest, (1 << max(depth, 8)) - 1)
-
     def can_flip(self, planes: Array, samples: Array) -> Array:
         """Which of these samples may have either low bit."""
         values = planes.ravel()[samples]
@@ -111,7 +100,7 @@ def as_frames(image: Image) -> Image:
 
 def without_opaque_alpha(image: Image) -> Image:
     """Lossless programs drop such a band, or add one, so it is no part of a stego."""
-    frames = as_frames(image)
+    frames, image = as_frames(image), np.asarray(image)
     opaque = frames.shape[3] in (2, 4) and frames[..., -1].min() == np.iinfo(image.dtype).max
     return image[..., :-1] if opaque else image
 
@@ -120,7 +109,7 @@ def with_alpha_of(original: Image, bands: Image) -> Image:
     """Undo `without_opaque_alpha`."""
     if bands.shape == original.shape:
         return bands
-    whole = original.copy()
+    whole = np.array(original)
     whole[..., :-1] = bands
     return whole
 

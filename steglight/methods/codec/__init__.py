@@ -14,13 +14,14 @@ from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import compression
 from steglight.methods.codec.carrier import Carrier
+from steglight.methods.peaks import Secret, peak_of
 from steglight.methods.samples import Rules, as_frames, from_planes, scattered, to_planes
 
 CONTEXT = b"steglight hidden image"
 PROBE_SAMPLES = 1 << 14
 # The trellis's squared error at one bit a sample. It is about four times that for each bit more.
 ERROR_AT_ONE_BIT = 0.27
-AIM = 0.985
+AIM = 0.985  # The share of the allowed error to aim at, so that the first attempt keeps the floor.
 ATTEMPTS = 12
 
 
@@ -41,19 +42,27 @@ class Codec:
         self.secret_psnr = secret_psnr
         self.keyring = Keyring.of(passphrase)
 
-    def hide(self, cover: Image, secret: Image, rules: Rules | None = None) -> Image:
-        if as_frames(secret).shape[3] > 255 or secret.ndim == 4:
+    def hide(
+        self,
+        cover: Image,
+        secret: Image | Secret,
+        rules: Rules | None = None,
+        declared_peak: int | None = None,
+    ) -> Image:
+        secret = secret if isinstance(secret, Secret) else Secret(secret)
+        if as_frames(secret.image).shape[3] > 255 or secret.image.ndim == 4:
             raise BadImage("a secret is one frame, of at most 255 bands")
         rules = rules or Rules.of(cover)
         original = to_planes(cover)
         carrier = Carrier.prepare(original.copy(), 8 * cover.itemsize, rules, self.keyring)
         # Alpha and no-data do not count, or they would let the rest fall below the floor.
         count = sum(carrier.counts)
-        allowed = count * rules.peak(original) ** 2 / 10 ** (self.psnr / 10)
+        allowed = count * peak_of(cover, rules, declared_peak) ** 2 / 10 ** (self.psnr / 10)
+        # Half of the salt's and the header's low bits flip.
         reserved = (len(carrier.salt) + len(carrier.place.samples)) / 2
         rate = _probed_rate(carrier, AIM * (allowed - reserved) / max(count, 1))
         for attempt in range(ATTEMPTS):
-            code, decoded = compression.compress(secret, int(rate * count / 8) - TAG)
+            code, decoded = compression.compress(secret.image, int(rate * count / 8) - TAG)
             self._check_quality(secret, decoded)
             data = carrier.key.seal(code, CONTEXT)
             stego = carrier.write(data)
@@ -69,18 +78,14 @@ class Codec:
         carrier, size = Carrier.open(to_planes(stego), 8 * stego.itemsize, self.keyring)
         return compression.decompress(carrier.key.unseal(carrier.read(size), CONTEXT))
 
-    def _check_quality(self, secret: Image, decoded: Image) -> None:
-        reached = secret_psnr(secret, decoded)
+    def _check_quality(self, secret: Secret, decoded: Image) -> None:
+        reached = secret.psnr(decoded)
         if reached < self.secret_psnr:
             raise NoRoom(
                 f"the secret would come back at {reached:.1f} dB, under its floor of "
                 f"{self.secret_psnr:g} dB: use a larger cover or a smaller secret, or lower the "
                 "cover's floor (psnr) or the secret's (secret_psnr)"
             )
-
-
-def secret_psnr(secret: Image, revealed: Image) -> float:
-    return quality.psnr(secret, revealed, Rules.of(secret).peak(to_planes(secret)))
 
 
 def _rescaled(rate: float, factor: float) -> float:

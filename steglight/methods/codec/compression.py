@@ -14,6 +14,7 @@ from steglight.arrays import Array, Image
 from steglight.errors import CheckFailed, NoRoom
 from steglight.limits import check_size
 from steglight.methods.codec import coefficients, wavelet
+from steglight.methods.samples import as_frames
 
 # The type's index, height, width, bands (0 for a 2-D array), and the step (0 for lossless).
 HEADER = struct.Struct(">BIIHf")
@@ -23,6 +24,10 @@ ROUNDING = np.float32(0.42)
 FINEST_STEP = 0.2
 CLOSE_ENOUGH = 0.994
 MOST_TRIALS = 24
+# Not 1: that effort has an encoder of its own, which overruns its buffer on rough 16-bit images.
+JPEGXL_EFFORT = 3
+STRIP = 8
+STRIPS = 8
 
 
 def compress(image: Image, budget: int) -> tuple[bytes, Image]:
@@ -30,9 +35,9 @@ def compress(image: Image, budget: int) -> tuple[bytes, Image]:
     room = budget - HEADER.size
     if room < 1:
         raise NoRoom("the cover is too small")
-    levels = np.atleast_3d(image).astype(f"u{image.itemsize}", order="C")
+    levels = as_frames(image)[0].astype(f"u{image.itemsize}", order="C")
     levels += levels.dtype.type(-np.iinfo(image.dtype).min)
-    step, code, decoded = 0.0, _lossless(levels, room), image
+    step, code, decoded = 0.0, _lossless(levels, room), np.asarray(image)
     if code is None:
         step, code, values = _lossy(levels, room)
         decoded = _as_type(_reconstructed(values, step, levels.dtype), image.dtype, image.shape)
@@ -73,13 +78,16 @@ def _for_jpegxl(levels: Array) -> Array:
 
 
 def _lossless(levels: Array, room: int) -> bytes | None:
-    def attempt(effort: int) -> bytes:
-        return bytes(imagecodecs.jpegxl_encode(_for_jpegxl(levels), lossless=True, effort=effort))
+    def encoded(rows: Array) -> bytes:
+        plain = _for_jpegxl(rows)
+        return bytes(imagecodecs.jpegxl_encode(plain, lossless=True, effort=JPEGXL_EFFORT))
 
-    # The least effort takes no time, and tells whether more could help.
-    code = attempt(1)
-    if len(code) < 1.3 * room:
-        code = min(code, attempt(3), key=len)
+    # A few strips of rows tell, in little time, whether the whole has a chance.
+    if (spacing := min(len(levels) // (STRIP * STRIPS), 16)) > 1:
+        strips = levels[np.arange(len(levels)) // STRIP % spacing == spacing // 2]
+        if len(encoded(strips)) * len(levels) / len(strips) > 1.4 * room + 4096:
+            return None
+    code = encoded(levels)
     return code if len(code) <= room else None
 
 

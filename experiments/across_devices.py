@@ -20,8 +20,8 @@ from steglight.data.cache import load
 from steglight.data.sources import images_in
 from steglight.evaluation.metrics import psnr
 from steglight.methods.alis.exact import ExactGenerator
+from steglight.methods.alis.reference import alis
 from steglight.methods.deep import Deep
-from steglight.methods.rs import alis
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 

@@ -167,7 +167,7 @@ def alis():
         model = export(network, batch)
         exact = restore(model)
         with torch.no_grad():
-            ratio = seconds(lambda: exact.predict(cover)) / seconds(lambda: network(batch))  # noqa: B023
+            ratio = seconds(lambda: exact.logits(cover)) / seconds(lambda: network(batch))  # noqa: B023
         show(f"exact inference, {name}, to float32", ratio, goal)
     method = RS(LocalVariance(), plane=3)
     payload = bytes(method.capacity(cover))

@@ -38,7 +38,7 @@ def _transport(model: ModelFile) -> Method:
 
 
 def _alis(model: ModelFile) -> Method:
-    from steglight.methods.rs import alis
+    from steglight.methods.alis.reference import alis
 
     network = restore(model)
     return StackedRS(alis(network, network.generator.plane), model.digest())

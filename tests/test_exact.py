@@ -11,7 +11,7 @@ from skimage import data
 import steglight
 from steglight.errors import BadData
 from steglight.methods.alis.generators import Compact, Discriminator, UNet
-from steglight.methods.rs import alis
+from steglight.methods.alis.reference import alis
 from steglight.methods.transport import symbols
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
@@ -30,12 +30,13 @@ OLD_MACHINE = {
 IMAGE = torch.tensor(data.camera()[:250, 100:300])[None, None]
 
 
-@pytest.fixture(params=["compact", "unet"])
+@pytest.fixture(params=["compact", "unet", "graded"])
 def generator(request):
     torch.manual_seed(0)
-    network = Compact(3, 16, [1, 2]) if request.param == "compact" else UNet(3, 8, 0.5)
+    kind = request.param
+    network = Compact(3, 16, [1, 2]) if kind == "compact" else UNet(3, 8, 0.5, kind == "graded")
     with torch.no_grad():
-        for _ in range(30 * (request.param == "unet")):  # Gives BatchNorm real statistics to fold.
+        for _ in range(30 * (kind != "compact")):  # Gives BatchNorm real statistics to fold.
             network(torch.cat([IMAGE, 255 - IMAGE]))
     return network.eval()
 
@@ -44,17 +45,17 @@ def test_fixed_point_follows_the_float_network(generator):
     exact = restore(export(generator, IMAGE))
     with torch.no_grad():
         expected = generator(IMAGE)[0, 0].numpy() > 0
-    assert np.mean(exact.predict(IMAGE[0, 0].numpy()) != expected) < 0.01
+    assert np.mean((exact.logits(IMAGE[0, 0].numpy()) > 0) != expected) < 0.01
 
 
 def test_fixed_point_ignores_threads_precision_modes_and_its_own_plane(generator):
     exact = restore(export(generator, IMAGE))
-    expected = exact.predict(IMAGE[0, 0].numpy())
+    expected = exact.logits(IMAGE[0, 0].numpy())
     torch.set_num_threads(3)
     torch.set_float32_matmul_precision("medium")
     try:
         with torch.autocast("cpu", torch.bfloat16):
-            assert np.array_equal(exact.predict(IMAGE[0, 0].numpy() ^ 4), expected)
+            assert np.array_equal(exact.logits(IMAGE[0, 0].numpy() ^ 4), expected)
     finally:
         torch.set_num_threads(1)
         torch.set_float32_matmul_precision("highest")
@@ -81,7 +82,8 @@ def test_float32_sums_equal_float64_sums(generator):
     layers = [layer for layer in exact.modules() if hasattr(layer, "kernel")]
     for layer in layers:
         # The input that drives one output's sum as high as it can go.
-        worst = (layer.kernel[..., 0].sign() * layer.limit).flatten()
+        largest = layer.input_scale.round() if layer.signs else layer.limit
+        worst = (layer.kernel[..., 0].sign() * largest).flatten()
         weights = layer.kernel[..., 0].flatten()
         assert (worst @ weights).item() == (worst.double() @ weights.double()).item() < 2**24
     assert len(layers) > 3
@@ -89,8 +91,8 @@ def test_float32_sums_equal_float64_sums(generator):
 
 def test_tiles_do_not_change_the_compact_generators_bits(trained, grey):
     exact = restore(ModelFile.read(trained("alis_beta3")))
-    in_tiles = tiled(exact.predict, grey, tile=37, halo=exact.generator.halo)
-    assert np.array_equal(in_tiles, exact.predict(grey))
+    in_tiles = tiled(exact.logits, grey, tile=37, halo=exact.generator.halo)
+    assert np.array_equal(in_tiles, exact.logits(grey))
 
 
 def test_chunks_do_not_change_a_transport_stego(colour, monkeypatch):

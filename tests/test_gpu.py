@@ -5,8 +5,8 @@ import pytest
 import torch
 from conftest import in_new_process, results_of
 
+from steglight.methods.alis.reference import alis
 from steglight.methods.deep import Deep
-from steglight.methods.rs import alis
 from steglight.methods.tdhn import pooling
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile

@@ -8,19 +8,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steglight.errors import BadImage, BadSetting, NoRoom
+from steglight.methods.alis.reference import alis
+from steglight.methods.alis.soft import SoftAlis
 from steglight.methods.discrimination import FiniteDifference, LocalVariance
 from steglight.methods.pee import PEE
-from steglight.methods.rs import RS, alis
+from steglight.methods.rs import RS
 from steglight.methods.transport import Transport
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 
 
-@pytest.fixture(params=["rs", "locvar", "alis", "pee", "transport"])
+@pytest.fixture(params=["rs", "locvar", "alis", "alis_soft", "pee", "transport"])
 def make_method(request, trained):
-    if request.param == "alis":
+    if request.param.startswith("alis"):
         network = restore(ModelFile.read(trained("alis_beta3")))
-        return lambda: alis(network, plane=3)
+        soft = request.param == "alis_soft"
+        return lambda: SoftAlis(network, 3, share=0.7) if soft else alis(network, 3)
     return {
         "rs": lambda: RS(FiniteDifference(), plane=3),
         "locvar": lambda: RS(LocalVariance(), plane=3),

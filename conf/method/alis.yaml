@@ -4,7 +4,7 @@ defaults:
 
 name: alis_beta${method.plane}
 method:
-  _target_: steglight.methods.rs.alis
+  _target_: steglight.methods.alis.reference.alis
   plane: 3
   block: 2
 module:

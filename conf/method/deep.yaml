@@ -8,8 +8,5 @@ method:
 module:
   _target_: steglight.training.hiding.PairLearner
   cover_mse: 1
-  secret_mse: 0.6
   rounding: true
   noise: 0
-  cover_coarse: 0
-  logarithmic: false

@@ -4,15 +4,10 @@ Scores are integers, so that a tie is a tie on every machine.
 """
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from steglight.arrays import Array, Image
-from steglight.nets.tiling import tiled
-
-if TYPE_CHECKING:
-    from steglight.methods.alis.exact import ExactGenerator
 
 
 def split_blocks(image: Image, block: int) -> Array:
@@ -47,26 +42,3 @@ class LocalVariance(Discrimination):
         squares = np.square(blocks, dtype=np.uint16).sum(axis=0, dtype=np.int64)
         spread: Array = len(blocks) * squares - blocks.sum(axis=0, dtype=np.int64) ** 2
         return spread
-
-
-class Alis(Discrimination):
-    """The distance from a reference image whose plane a generator has synthesised."""
-
-    def __init__(self, network: "ExactGenerator") -> None:
-        self.network = network
-        # `inspect`, `capacity` and `embed` all need one cover's reference.
-        self._last: tuple[Image, Image] | None = None
-
-    def reference(self, image: Image, plane: int) -> Image:
-        cleared = image & np.uint8(255 - (1 << plane - 1))
-        last = self._last
-        if last is None or not np.array_equal(last[0], cleared):
-            generator = self.network.generator
-            bits = tiled(self.network.predict, cleared, tile=generator.tile, halo=generator.halo)
-            last = self._last = cleared, cleared | bits.astype(np.uint8) << plane - 1
-        return last[1]
-
-    def score(self, blocks: Array, reference: Array | None) -> Array:
-        assert reference is not None
-        distance: Array = abs(blocks.astype(np.int16) - reference).sum(axis=0, dtype=np.int64)
-        return distance

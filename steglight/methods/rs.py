@@ -4,18 +4,13 @@ Flipping one bit-plane of a block turns a regular block into a singular one and 
 block carries a bit. The cover's own kinds, the RS map, are compressed and travel with the payload.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.coding import binary, bits
 from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom, PayloadTooLarge
 from steglight.methods import Findings
-from steglight.methods.discrimination import Alis, Discrimination, split_blocks
-
-if TYPE_CHECKING:
-    from steglight.methods.alis.exact import ExactGenerator
+from steglight.methods.discrimination import Discrimination, split_blocks
 
 REGULAR, SINGULAR = -1, 1  # An unusable block is 0.
 
@@ -109,13 +104,6 @@ class RS:
 
     def _plane_of(self, image: Image) -> Image:
         return np.where(image & self.amplitude, np.uint8(255), np.uint8(0))
-
-
-def alis(network: "ExactGenerator", plane: int, block: int = 2) -> RS:
-    """The RS method with a trained generator's reference image."""
-    if network.generator.plane != plane:
-        raise BadSetting(f"the model was trained for plane {network.generator.plane}, not {plane}")
-    return RS(Alis(network), plane, block)
 
 
 def _map_of(kinds: Array) -> Array:

@@ -6,6 +6,7 @@ module:
   cover_ssim: 0
   secret_ssim: 0
   secret_mse: 0.8
+  cover_coarse: 2
   logarithmic: true
   ramp: 0.05
   warmup: 0.01

@@ -3,8 +3,11 @@ defaults:
   - /optimizer: adam
 
 module:
+  secret_mse: 0.6
   cover_ssim: 0.2
   secret_ssim: 0.1
+  cover_coarse: 0
+  logarithmic: false
   ramp: 0.02 # Ours: it guards against learning to hide nothing.
   warmup: 0
   decay: 0

@@ -104,7 +104,7 @@ class ExactConv(nn.Module):
 
 
 class ExactGenerator(nn.Module):
-    """A generator in fixed point. It maps an image to the predicted bits of its plane."""
+    """A generator in fixed point."""
 
     def __init__(self, generator: "Generator", examples: Tensor | None = None) -> None:
         """`examples` set the activations' ranges. Without them, stored values must be loaded."""
@@ -129,10 +129,6 @@ class ExactGenerator(nn.Module):
     def check(self) -> None:
         if not all(layer.is_exact() for layer in self.modules() if isinstance(layer, ExactConv)):
             raise BadData("the generator's weights are outside the range of exact arithmetic")
-
-    def predict(self, image: Array) -> Array:
-        """`(height, width)` uint8 to booleans."""
-        return self.logits(image) > 0
 
     def logits(self, image: Array) -> Array:
         """`(height, width)` uint8 to the log-odds that each pixel's bit is 1, in float32."""

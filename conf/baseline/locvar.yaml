@@ -5,4 +5,4 @@ method:
   discrimination:
     _target_: steglight.methods.discrimination.LocalVariance
   plane: ${method.plane}
-  block: ${method.block}
+  block: ${oc.select:method.block,2}

@@ -1,5 +1,6 @@
 # @package _global_
 defaults:
+  - bit_plane_gan
   - override /baseline: locvar
 
 name: alis_beta${method.plane}
@@ -7,16 +8,3 @@ method:
   _target_: steglight.methods.alis.reference.alis
   plane: 3
   block: 2
-module:
-  _target_: steglight.training.gan.BitPlaneGAN
-  reconstruction_weight: 1000
-  adversarial: bce # or least_squares, or none
-  decay: 0.5
-  discriminator_optimizer:
-    _target_: torch.optim.Adam
-    _partial_: true
-    lr: 2e-4
-    betas: [0.5, 0.999]
-    fused: ${tuning.fused}
-data:
-  size: 256 # The ALIS paper's.

@@ -84,13 +84,25 @@ def hide(
     has no key and gives the quality that it learnt, so it has no floor for the stego by default.
     The secret's samples that equal `secret_nodata` do not count towards its quality.
     """
-    pixels, keyring = Pixels(cover, value_range, nodata, keep), Keyring.of(passphrase)
-    bands, rules = pixels.bands_and_rules()
-    if model is None:
+    pixels, hidden = Pixels(cover, value_range, nodata, keep, model), Secret(secret, secret_nodata)
+    return hide_in(pixels, hidden, Keyring.of(passphrase), psnr, secret_psnr).image
+
+
+def hide_in(
+    cover: Pixels,
+    secret: Secret,
+    keyring: Keyring,
+    psnr: float | None,
+    secret_psnr: float,
+    declared_peak: int | None = None,
+) -> Pixels:
+    """`hide`, with all that files say of cover and secret."""
+    bands, rules = cover.bands_and_rules()
+    if cover.model is None:
         codec = Codec(COVER_PSNR if psnr is None else psnr, secret_psnr, keyring)
-        return pixels.with_bands(codec.hide(bands, Secret(secret, secret_nodata), rules)).image
-    pair = models.hiding(model, keyring)
-    return pixels.with_bands(pair.hide(bands, secret, rules, psnr or 0, secret_psnr)).image
+        return cover.with_bands(codec.hide(bands, secret, rules, declared_peak))
+    pair = models.hiding(cover.model, keyring)
+    return cover.with_bands(pair.hide(bands, secret.image, rules, psnr or 0, secret_psnr))
 
 
 def reveal(stego: Image, *, passphrase: Passphrase, model: models.Source = None) -> Image:

@@ -1,10 +1,12 @@
 """Numba decorators for the inner loops, typed so that callers keep their signatures."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -16,6 +18,26 @@ def compiled(function: Function) -> Function:
     except RuntimeError:  # Neither can be written, so each process compiles for itself.
         dispatcher = njit(nogil=True, error_model="numpy")(function)
     return cast(Function, dispatcher)
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self.pending = [announce]
+
+    def on_start(self, _: object) -> None:
+        if self.pending:
+            self.pending.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def announcing(announce: Callable[[], None]) -> AbstractContextManager[object]:
+    """Within it, `announce` is called when the first function that is in no cache is compiled."""
+    listening: AbstractContextManager[object] = event.install_listener(
+        "numba:compile", _FirstCompilation(announce)
+    )
+    return listening
 
 
 def inlined(function: Function) -> Function:

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from steglight.atomic import replacing
 
@@ -10,9 +11,12 @@ from steglight.atomic import replacing
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def write(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def write(
+    path: Path, header: Sequence[str], rows: Iterable[Iterable[object]], **access: Any
+) -> None:
+    """`access` is for `atomic.replacing`."""
     with (
-        replacing(path) as draft,
+        replacing(path, **access) as draft,
         draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer = csv.writer(file)

@@ -65,6 +65,21 @@ def colour():
     return image
 
 
+@pytest.fixture
+def scrypts(monkeypatch):
+    """The salts that keys were made from, each in a thousandth of the usual time."""
+    from steglight.coding import envelope
+
+    salts, real = [], envelope.Scrypt
+
+    def quick(salt, length, **_):
+        salts.append(salt)
+        return real(salt, length, n=16, r=8, p=1)
+
+    monkeypatch.setattr(envelope, "Scrypt", quick)
+    return salts
+
+
 class Outcome:
     def __init__(self, status, out, err):
         self.status, self.raw, self.err = status, out, err.decode(errors="replace")

@@ -197,12 +197,13 @@ def test_a_folder_goes_on_past_a_bad_file_and_can_be_finished(steglight, attempt
     assert log_of("in/out") == {
         "'=bad.png": "failed",
         "5.jpg": "done",
+        "notes.txt": "skipped",
         "sub/0.png": "done",
         "sub/1.png": "done",
     }
     Path("in/=bad.png").write_bytes(Path("cover.png").read_bytes())
     again = embed(steglight, "-m", "id", "--json", source="in", output="in/out").json
-    assert (again["done"], again["skipped"], again["failed"]) == (1, 3, 0)
+    assert (again["done"], again["skipped"], again["failed"]) == (1, 4, 0)
     embed(attempt, "-m", "another", source="in", output="in/out").fails_with("--force")
 
     before = sorted(Path().rglob("*"))

@@ -6,7 +6,7 @@ import sys
 def main() -> None:
     first = sys.argv[1] if len(sys.argv) > 1 else "--help"
     # Each half is imported only when needed: Hydra's takes seconds.
-    if first in ("--help", "-h") or not (first.startswith(("-", "~")) or "=" in first):
+    if first in ("--help", "-h", "--version") or not (first.startswith(("-", "~")) or "=" in first):
         from steglight.cli.app import run
 
         run()

@@ -2,26 +2,39 @@
 
 import base64
 import os
+import signal
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from steglight.cli import terminal
-from steglight.cli.passphrase import VARIABLE, Passphrase
-from steglight.errors import BadOutput, BadSetting, SteglightError
+from steglight.cli.options import AllowLoss, Force, Jobs, Json, Model, PassphraseFile, Public
+from steglight.cli.passphrase import Passphrase
+from steglight.errors import BadSetting, SteglightError
 from steglight.limits import COVER_PSNR, MAX_SAMPLES, SECRET_PSNR
 from steglight.runs import CONF
+
+if TYPE_CHECKING:
+    from steglight.cli.files import Files
 
 EXPERIMENTS = ", ".join(sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 RESTORES = {
     "bytes": "byte for byte",
-    "bytes, unless decoded": "byte for byte if it was an uncompressed file of this format",
-    "samples and tags": "with its exact samples and its tags, but not byte for byte",
-    "samples": "with its exact samples, profile and EXIF, but without its format's own tags",
+    "content": "with the same content (samples, tags and all else), but not the same bytes",
+    "samples": "with its exact samples alone: the rest of the file is not vouched for",
 }
+MARKS = {"payload": ("payload", "extract"), "image": ("hidden image", "reveal")}
+STANDARD = Path("-")  # Standard input or output.
+COMPILING = (
+    "Compiling, as on any first use. This takes some seconds, and later commands reuse it if they "
+    "have a folder to keep it in (NUMBA_CACHE_DIR chooses one)."
+)
 
 app = typer.Typer(
     help="Image steganography: file commands, and experiments measured on real round trips.",
@@ -39,26 +52,49 @@ The experiments: {EXPERIMENTS}.""",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Public = Annotated[
-    bool, Option("--public", help="Use no passphrase: anyone may read what is hidden.")
-]
-PassphraseFile = Annotated[
-    Path | None, Option(help=f"Read the passphrase here, not from {VARIABLE} or a prompt.")
-]
-Model = Annotated[Path | None, Option(help="Use a run's trained model: its folder or model file.")]
-Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
-Json = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
-Jobs = Annotated[
-    int | None, Option(min=1, help="Files at once, for a folder. [default: cores, up to 8]")
-]
-
 
 def run() -> None:
+    # So that a command which is told to stop removes its drafts and writes its log.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="steglight", args=sys.argv[1:] or ["--help"], windows_expand_args=False)
     except (SteglightError, OSError, MemoryError) as error:
         terminal.warn(f"Error: {terminal.reason(error)}")
         raise SystemExit(1) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def working_on(
+    *inputs: Path | None, model: Path | None = None, force: bool = False, allow_loss: bool = False
+) -> Iterator["Files"]:
+    """What every verb on images starts with. No output will replace one of `inputs`."""
+    from steglight import jit
+    from steglight.cli.files import Files
+    from steglight.cli.outputs import Outputs
+
+    outputs = Outputs(force)
+    outputs.protect([*inputs, model])
+    with jit.announcing(lambda: terminal.warn(COMPILING)):
+        yield Files(outputs, model, allow_loss)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        terminal.say(f"steglight {version('steglight')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -79,6 +115,7 @@ def embed(
     passphrase_file: PassphraseFile = None,
     model: Model = None,
     force: Force = False,
+    allow_loss: AllowLoss = False,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
@@ -90,31 +127,34 @@ def embed(
       steglight embed scan.dcm -f signature.bin -o marked.dcm --public
       steglight embed tiles --manifest ids.csv -o marked
     """
-    from steglight.cli import batch, folders
-    from steglight.cli.files import Files
-    from steglight.cli.manifest import read_manifest
-
     if [message, file, manifest].count(None) != 2:
         raise BadSetting("give the payload in one way: -m TEXT, -f FILE or --manifest FILE.csv")
-    files = Files(model, force)
-    if source.is_dir():
-        payloads = read_manifest(manifest) if manifest else _payload(message, file)
-        passphrase = Passphrase(public, passphrase_file).for_writing()
-        work = folders.embedding(files, source, output, payloads, passphrase, nest)
-        return batch.run(work, jobs, output / batch.LOG, as_json)
-    if manifest is not None:
-        raise BadSetting(f"--manifest is for a folder, and {source} is not one")
-    source.stat()  # Mistakes that are quick to find come before the prompt.
-    files.check_output(output)
-    payload = _payload(message, file)
-    outcome = files.embed(
-        source, output, payload, Passphrase(public, passphrase_file).for_writing(), nest
-    )
+    payload_files = [path for path in (file, manifest) if path and path != STANDARD]
+    passphrase = Passphrase(public, passphrase_file)
+    inputs = source, passphrase_file, *payload_files
+    with working_on(*inputs, model=model, force=force, allow_loss=allow_loss) as files:
+        if source.is_dir():
+            from steglight.cli import batch, folders
+            from steglight.cli.manifest import Manifest
+            from steglight.cli.tree import Tree
+
+            payloads = Manifest(manifest) if manifest else _payload(message, file)
+            tree, keyring = Tree(source, files.outputs, output), passphrase.for_writing()
+            work = folders.embedding(files, tree, output, payloads, keyring, nest, payload_files)
+            log = batch.Log(output, source, files.outputs, shows_sealed=False)
+            return batch.run(work, jobs, log, as_json)
+        if manifest is not None:
+            raise BadSetting(f"--manifest is for a folder, and {source} is not one")
+        source.stat()  # Mistakes that are quick to find come before the prompt.
+        files.outputs.check(output, source)
+        payload = _payload(message, file)
+        row = files.embed(source, output, payload, passphrase.for_writing(), nest, payload_files)
     if as_json:
-        return terminal.say_json({"output": str(output)} | outcome)
-    psnr = terminal.decibels(outcome["psnr"])
-    terminal.say(f"Embedded {outcome['bytes']:,} bytes in {output}, at a PSNR of {psnr}.")
-    terminal.say(f"The original can be restored {RESTORES[outcome['restores']]}.")
+        return terminal.say_json(row)
+    psnr = terminal.decibels(row["psnr"])
+    terminal.say(f"Embedded {row['bytes']:,} bytes in {output}, at a PSNR of {psnr}.")
+    terminal.say(f"The original can be restored {RESTORES[row['restores']]}.")
+    _say_losses(row)
 
 
 @app.command()
@@ -140,56 +180,95 @@ def extract(
       steglight extract marked.png -o payload.bin --restore original.png
       steglight extract marked -o payloads --restore originals
     """
-    from steglight.cli import batch, folders
-    from steglight.cli.files import Files
+    from steglight.cli.files import check_payload_is_kept
+    from steglight.cli.outputs import same_file
 
-    files, passphrase = Files(model, force), Passphrase(public, passphrase_file)
-    output = None if output == Path("-") else output
-    in_place = restore is not None and restore.resolve() == source.resolve()
-    if in_place and output is None:
-        raise BadOutput("restoring in place removes the payload, so give -o to keep it")
-    if source.is_dir():
-        if (home := output or restore) is None:
-            raise BadSetting("for a folder, give -o FOLDER, --restore FOLDER or both")
-        work = folders.extracting(files, source, output, restore, passphrase)
-        return batch.run(work, jobs, home / batch.LOG, as_json)
-    if output and output.resolve() in (source.resolve(), restore and restore.resolve()):
-        raise BadOutput(f"the payload would take the place of an image, {output}")
-    for path in filter(None, (output, restore)):
-        files.check_output(path)
-    payload, cover = files.open(source, passphrase)
-    if output is None and not as_json:
-        terminal.show_payload(payload)
-    outcome = files.save(payload, cover, output, restore)
+    passphrase = Passphrase(public, passphrase_file)
+    output = None if output == STANDARD else output
+    if restore is not None and same_file(source, restore):
+        check_payload_is_kept(output)
+    with working_on(source, passphrase_file, model=model, force=force) as files:
+        if source.is_dir():
+            from steglight.cli import batch, folders
+            from steglight.cli.tree import Tree
+
+            if (home := output or restore) is None:
+                raise BadSetting("for a folder, give -o FOLDER, --restore FOLDER or both")
+            tree = Tree(source, files.outputs, output, restore)
+            work = folders.extracting(files, tree, output, restore, passphrase)
+            return batch.run(work, jobs, batch.Log(home, source, files.outputs), as_json)
+        for path, successor in ((output, False), (restore, True)):
+            if path is not None:
+                files.outputs.check(path, source, successor)
+        found = passphrase.reading(lambda keyring: files.open(source, keyring))
+        if output is None and not as_json:
+            terminal.show_payload(found.payload)
+        row = files.save(found, source, output, restore)
     if as_json:
-        inline = {} if output else {"payload_base64": base64.b64encode(payload).decode()}
-        return terminal.say_json(outcome | inline)
+        inline = {} if output else {"payload_base64": base64.b64encode(found.payload).decode()}
+        return terminal.say_json(row | inline)
     if output:
-        terminal.warn(f"Extracted {len(payload):,} bytes to {output}.")
+        terminal.warn(f"Extracted {row['bytes']:,} bytes to {output}.")
     if restore:
-        terminal.warn(f"Restored the original to {restore}, {RESTORES[outcome['restores']]}.")
+        terminal.warn(f"Restored the original to {restore}, {RESTORES[row['restores']]}.")
+    if row["changed"]:
+        terminal.warn(f"Its {terminal.listing(row['changed'])} were changed after it was marked.")
+    if row["checked"] == "samples":
+        terminal.warn("Only the samples were checked: this stego says nothing of the rest.")
 
 
 @app.command()
 def verify(
     sources: Annotated[list[Path], Argument(help="Marked images, or folders of them.")],
+    manifest: Annotated[
+        Path | None, Option(help="Check each payload against a CSV, as embed takes it.")
+    ] = None,
+    samples_only: Annotated[
+        bool, Option("--samples-only", help="Let tags, other pages and overviews have changed.")
+    ] = False,
     public: Public = False,
     passphrase_file: PassphraseFile = None,
     model: Model = None,
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Check that marked images are intact. Writes nothing.
+    """Check that marked files are intact: samples, tags and all else. Writes nothing.
+
+    \b
+    Examples:
+      steglight verify marked.png archive
+      steglight verify archive --manifest ids.csv
+    """
+    from steglight.cli import batch, folders
+    from steglight.cli.manifest import Manifest
+
+    passphrase, expected = Passphrase(public, passphrase_file), manifest and Manifest(manifest)
+    with working_on(model=model) as files:
+        work = folders.verifying(files, sources, passphrase, expected, samples_only)
+        batch.run(work, jobs, None, as_json)
+
+
+@app.command()
+def info(source: Path, as_json: Json = False) -> None:
+    """Say what kind of mark an image shows. It needs no passphrase, and checks nothing.
 
     \b
     Example:
-      steglight verify marked.png archive
+      steglight info marked.png
     """
-    from steglight.cli import batch, folders
-    from steglight.cli.files import Files
+    from steglight import documents
 
-    work = folders.verifying(Files(model), sources, Passphrase(public, passphrase_file))
-    batch.run(work, jobs, None, as_json)
+    with working_on():
+        mark = documents.mark_of(documents.read_views(source, None))
+    if as_json:
+        return terminal.say_json({"holds": None} | (asdict(mark) if mark else {}))
+    if mark is None:
+        return terminal.say(f"{source} shows no mark. One from hide with a passphrase never does.")
+    sealing = {True: "a sealed", False: "a public", None: "an unreadable"}[mark.sealed]
+    what, verb = MARKS[mark.holds]
+    model = f", model {mark.model}" if mark.model else ""
+    terminal.say(f"{source} shows {sealing} {what}: {mark.format}, format {mark.version}{model}.")
+    terminal.say(f"It was not checked; {verb} opens it.")
 
 
 @app.command()
@@ -200,17 +279,16 @@ def capacity(source: Path, model: Model = None, as_json: Json = False) -> None:
     Example:
       steglight capacity scan.png
     """
-    from steglight.cli.files import Files
-
-    outcome = Files(model).capacity(source)
+    with working_on(model=model) as files:
+        row = files.capacity(source)
     if as_json:
-        return terminal.say_json(outcome)
-    if not outcome["bytes"]:
+        return terminal.say_json(row)
+    if not row["bytes"]:
         return terminal.say(f"{source} has no room: it is too small or too noisy.")
-    terminal.say(f"{source} takes up to {outcome['bytes']:,} bytes.")
-    if outcome["estimated"]:
+    terminal.say(f"{source} takes up to {row['bytes']:,} bytes.")
+    if row["estimated"]:
         terminal.say("These qualities are estimated from a part of the image:")
-    for quality in outcome["qualities"]:
+    for quality in row["qualities"]:
         terminal.say(f"{quality['bytes']:>13,} bytes at {terminal.decibels(quality['psnr'])}")
 
 
@@ -229,6 +307,7 @@ def hide(
     passphrase_file: PassphraseFile = None,
     model: Model = None,
     force: Force = False,
+    allow_loss: AllowLoss = False,
     as_json: Json = False,
 ) -> None:
     """Hide one image in another. The cover cannot be restored; embed is for that.
@@ -238,19 +317,21 @@ def hide(
       steglight hide cover.png secret.png -o stego.png --psnr 48
       steglight hide cover.png secret.png -o stego.png --model RUN_DIR --public
     """
-    from steglight.cli.files import Files
+    from steglight.cli import hiding
 
     if model is not None and not public:
         raise BadSetting("a trained model has no key, so whoever has it can reveal: give --public")
-    files = Files(model, force)
-    files.check_output(output)
-    passphrase = Passphrase(public, passphrase_file).for_writing()
-    outcome = files.hide(cover, secret, output, passphrase, psnr=psnr, secret_psnr=secret_psnr)
+    inputs = cover, secret, passphrase_file
+    with working_on(*inputs, model=model, force=force, allow_loss=allow_loss) as files:
+        files.outputs.check(output, cover)
+        keyring = Passphrase(public, passphrase_file).for_writing()
+        row = hiding.hide(files, cover, secret, output, keyring, (psnr, secret_psnr))
     if as_json:
-        return terminal.say_json({"output": str(output)} | outcome)
-    stego, hidden = (terminal.decibels(outcome[key]) for key in ("psnr", "secret_psnr"))
+        return terminal.say_json(row)
+    stego, hidden = (terminal.decibels(row[key]) for key in ("psnr", "secret_psnr"))
     terminal.say(f"Hid {secret} in {output}. PSNR of the stego: {stego}; of the secret: {hidden}.")
     terminal.say("The cover cannot be restored from this stego; embed is for that.")
+    _say_losses(row)
 
 
 @app.command()
@@ -269,14 +350,14 @@ def reveal(
     Example:
       steglight reveal stego.png -o secret.png
     """
-    from steglight.cli.files import Files
+    from steglight.cli import hiding
 
-    outcome = Files(model, force).reveal(stego, output, Passphrase(public, passphrase_file))
+    with working_on(stego, passphrase_file, model=model, force=force) as files:
+        files.outputs.check(output, stego)
+        row = hiding.reveal(files, stego, output, Passphrase(public, passphrase_file))
     if as_json:
-        return terminal.say_json({"output": str(output)} | outcome)
-    terminal.say(
-        f"Revealed an image of {outcome['width']} × {outcome['height']} pixels to {output}."
-    )
+        return terminal.say_json(row)
+    terminal.say(f"Revealed an image of {row['width']} × {row['height']} pixels to {output}.")
 
 
 @app.command()
@@ -336,12 +417,19 @@ def dashboard(
         terminal.say(f"Dashboard: {dashboard.save(entity, project)}")
 
 
+def _say_losses(row: Mapping[str, Any]) -> None:
+    if row["lost"]:
+        terminal.say(f"The new format does not hold its {terminal.listing(row['lost'])}.")
+    if row["hazards"]:
+        terminal.say(f"As you allowed: {terminal.listing(row['hazards'])}.")
+
+
 def _payload(message: str | None, file: Path | None) -> bytes:
     if message is not None:
         return message.encode(errors="surrogateescape")
     assert file is not None
-    with sys.stdin.buffer if file == Path("-") else file.open("rb") as stream:
+    with sys.stdin.buffer if file == STANDARD else file.open("rb") as stream:
         # No image within the limit carries a byte in each sample.
-        if file != Path("-") and os.fstat(stream.fileno()).st_size > MAX_SAMPLES:
+        if file != STANDARD and os.fstat(stream.fileno()).st_size > MAX_SAMPLES:
             raise BadSetting(f"the payload, {file}, is larger than any image can carry")
         return stream.read()

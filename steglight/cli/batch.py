@@ -1,99 +1,148 @@
-"""A verb over many files, side by side. One bad file does not stop the rest."""
+"""A verb over many files, side by side, and its log. One bad file does not stop the rest."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import typer
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from steglight import imagefiles, spreadsheet
+from steglight import spreadsheet
 from steglight.cli import terminal
-from steglight.errors import BadData, BadOutput, SteglightError
+from steglight.cli.files import Row
+from steglight.cli.outputs import Outputs, make_folder
+from steglight.errors import SteglightError
 
-LOG = "steglight-log.csv"
-COLUMNS = ("file", "status", "reason", "output", "bytes", "psnr", "restores")
+COLUMNS = (
+    *("file", "status", "reason", "output", "bytes", "psnr", "restores"),
+    *("payload", "sealed", "checked", "changed", "lost", "hazards"),
+)
+STATUSES = ("done", "skipped", "failed", "copied")
 MOST_JOBS = 8
 
-Row = dict[str, Any]
-Work = Callable[[], Row]
+
+class Work(NamedTuple):
+    name: str
+    do: Callable[[], Row]  # The row's status is "done" unless it says otherwise. {} makes no row.
+    late: bool = False  # It only reports on other work, so it runs after all that.
 
 
-def images_in(folder: Path, *outputs: Path | None) -> list[Path]:
-    """Paths relative to `folder`. An output folder inside it is passed over."""
-    resolved = [output.resolve() for output in outputs if output]
-    inner = [output for output in resolved if folder.resolve() in output.parents]
-    found = [
-        path.relative_to(folder)
-        for path in imagefiles.find(folder)
-        if not any(output in path.resolve().parents for output in inner)
-    ]
-    if not found:
-        raise BadData(f"there are no images in {folder}")
-    return found
+class Log(NamedTuple):
+    """A row for each file, in `folder`. It is no more open than the files of `source`."""
+
+    folder: Path
+    source: Path
+    outputs: Outputs
+    # False for a log that lies among the stegos, and would be handed on with them.
+    shows_sealed: bool = True
+
+    def free_path(self) -> Path:
+        """Only an earlier log is replaced, and not even that if it is the manifest."""
+        make_folder(self.folder, self.source)
+        names = chain(["steglight-log.csv"], (f"steglight-log-{n}.csv" for n in count(2)))
+        for path in (self.folder / name for name in names):
+            if not os.path.lexists(path) or (is_log(path) and not self.outputs.input_at(path)):
+                self.outputs.reserve(path, self.source, successor=False)
+                return path
+        raise AssertionError
+
+    def write(self, path: Path, rows: list[Row]) -> None:
+        if not self.shows_sealed:
+            rows = [row | {"payload": None} if row.get("sealed") else row for row in rows]
+        cells = ([_cell(row.get(column)) for column in COLUMNS] for row in rows)
+        private = any(row.get("sealed") and row.get("payload") for row in rows)
+        spreadsheet.write(path, COLUMNS, cells, sources=self.outputs.statuses, private=private)
 
 
-def output_names(names: list[Path], in_place: bool) -> dict[Path, Path]:
-    """A JPEG cannot hold a payload, so `a.jpg` gives `a.jpg.png`: `a.png` may be taken."""
-    outputs = {
-        name: name.with_name(f"{name.name}.png")
-        if name.suffix.lower() in (".jpg", ".jpeg", ".gif")
-        else name
-        for name in names
-    }
-    if in_place:  # What an earlier run made of a JPEG is not a cover.
-        made = {output for name, output in outputs.items() if output != name}
-        outputs = {name: output for name, output in outputs.items() if name not in made}
-    for output, count in Counter(outputs.values()).items():
-        if count > 1:
-            raise BadOutput(f"two images would both be written to {output}")
-    return outputs
+def is_log(path: Path) -> bool:
+    if not (re.fullmatch(r"steglight-log(-\d+)?\.csv", path.name) and path.is_file()):
+        return False
+    start = ",".join(COLUMNS[:4]).encode()
+    try:
+        with path.open("rb") as file:
+            return file.read(len(start)) == start
+    except OSError:
+        return False
 
 
-def run(
-    work: Sequence[tuple[str, Work]], jobs: int | None, log: Path | None, as_json: bool
-) -> None:
-    """Do each named piece of work, report a row for each, and fail if any did."""
-    if log is not None:
-        log.parent.mkdir(parents=True, exist_ok=True)
-    jobs = jobs or min(os.cpu_count() or 1, MOST_JOBS)
+def run(work: Sequence[Work], jobs: int | None, log: Log | None, as_json: bool) -> None:
+    """Do each piece of work, report a row for each, and fail if any did."""
+    path = log and log.free_path()
     rows = []
-    # The heavy steps release the interpreter's lock, so threads do. Each gets one core.
-    with threadpool_limits(1), ThreadPoolExecutor(jobs) as pool:
-        try:
-            for row in tqdm(
-                pool.map(_attempt, work), total=len(work), unit="file", disable=None, leave=False
-            ):
-                rows.append(row)
-        finally:
-            pool.shutdown(cancel_futures=True)
-            if log is not None:
-                spreadsheet.write(
-                    log, COLUMNS, ([row.get(key, "") for key in COLUMNS] for row in rows)
-                )
-    counts = {
-        status: sum(row["status"] == status for row in rows)
-        for status in ("done", "skipped", "failed")
-    }
+    try:
+        with _pool(jobs) as pool:
+            early = pool.map(_attempt, (piece for piece in work if not piece.late))
+            done = chain(early, (_attempt(piece) for piece in work if piece.late))
+            for row in tqdm(done, total=len(work), unit="file", disable=None, leave=False):
+                rows += [row] if row else []
+    finally:
+        if log and path:
+            log.write(path, rows)
+    counts = Counter(dict.fromkeys(STATUSES, 0))
+    counts.update(row["status"] for row in rows)
     for row in rows:
         if row["status"] == "failed":
             terminal.warn(f"Failed: {row['file']}: {row['reason']}")
+        elif row.get("changed"):
+            terminal.warn(f"{row['file']}: its {terminal.listing(row['changed'])} were changed.")
     if as_json:
-        terminal.say_json(counts | {"files": rows})
+        terminal.say_json(dict(counts) | {"files": rows})
     else:
-        summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        terminal.say(summary + (f". Each file has a row in {log}" if log else ""))
+        _summarise(rows, counts, path)
     if counts["failed"]:
         raise typer.Exit(1)
 
 
-def _attempt(named: tuple[str, Work]) -> Row:
-    name, work = named
+def any_of(test: Callable[[Path], bool], paths: Iterable[Path]) -> bool:
+    with _pool(None) as pool:
+        return any(pool.map(test, paths))
+
+
+@contextmanager
+def _pool(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
+    """The heavy steps release the interpreter's lock, so threads do. Each gets one core."""
+    pool = ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, MOST_JOBS))
+    with threadpool_limits(1):
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _attempt(work: Work) -> Row:
     try:
-        return {"file": name, "status": "done"} | work()
+        row = work.do()
     except (SteglightError, OSError, MemoryError) as error:
-        return {"file": name, "status": "failed", "reason": terminal.reason(error)}
+        row = {"status": "failed", "reason": terminal.reason(error)}
+    return row and {"file": work.name, "status": "done"} | row
+
+
+def _summarise(rows: list[Row], counts: Counter[str], log: Path | None) -> None:
+    shown = [f"{counts[status]:,} {status}" for status in STATUSES[: 3 + bool(counts["copied"])]]
+    terminal.say(", ".join(shown) + (f". Each file has a row in {log}" if log else ""))
+    done = [row for row in rows if row["status"] == "done"]
+    remarks = {
+        "only the samples were checked": sum(row.get("checked") == "samples" for row in done),
+        "the payload is public": sum(
+            row.get("sealed") is False for row in done if "checked" in row
+        ),
+        "something was lost; the log says what": sum(
+            bool(row.get("lost") or row.get("hazards")) for row in done
+        ),
+    }
+    for remark, files in remarks.items():
+        if files:
+            terminal.say(f"In {files:,} of those done, {remark}.")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return "; ".join(value)
+    return str(value).lower() if isinstance(value, bool) else value

@@ -1,181 +1,171 @@
-"""Each verb on one file: read it, call the API, and write what cannot be lost."""
+"""`embed`, `extract`, `verify` and `capacity` on one file. Each gives a row: what happened."""
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from steglight import documents
+from steglight.cli.outputs import Outputs, holds, same_file
+from steglight.cli.terminal import listing
+from steglight.coding.envelope import Keyring
+from steglight.documents import Document, Note, Unmarked
+from steglight.errors import BadImage, BadOutput, SteglightError
+from steglight.imagefiles import Plan
 
-from steglight import api, imagefiles, quality
-from steglight.arrays import Image
-from steglight.atomic import replacing
-from steglight.cli.passphrase import Passphrase
-from steglight.errors import (
-    BadImage,
-    BadOutput,
-    NoPayload,
-    PassphraseRequired,
-)
-from steglight.imagefiles import Picture
-from steglight.methods.peaks import Secret, peak_of
-from steglight.methods.samples import Rules
+Row = dict[str, Any]
+SKIPPED = {"status": "skipped", "reason": "already done"}
+LONGEST_TEXT = 32_000  # About what a spreadsheet's cell holds.
 
-# `capacity` measures the quality at these shares of what fits.
-SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
-MOST_MEASURED = 1 << 21
-STRIP = 48
+
+def describe(payload: bytes, sealed: bool) -> Row:
+    """`payload` is None in the row unless it is text."""
+    try:
+        text = None if len(payload) > LONGEST_TEXT or b"\0" in payload else payload.decode()
+    except UnicodeDecodeError:
+        text = None
+    return {"bytes": len(payload), "payload": text, "sealed": sealed}
+
+
+def findings(found: Unmarked) -> Row:
+    checked = "file" if found.note else "samples"
+    return describe(found.payload, found.sealed) | {"checked": checked, "changed": found.changes}
 
 
 @dataclass(frozen=True)
 class Files:
     """The options that hold for every file of one command."""
 
+    outputs: Outputs
     model: Path | None = None
-    force: bool = False
+    allow_loss: bool = False
 
-    def check_output(self, path: Path) -> None:
-        if path.is_dir():
-            raise BadOutput(f"{path} is a folder")
-        if path.exists() and not path.is_file():
-            raise BadOutput(f"{path} is not an ordinary file")
-        if path.exists() and not self.force:
-            raise BadOutput(f"{path} exists: give --force to replace it")
-        if not path.parent.is_dir():
-            raise BadOutput(f"there is no folder {path.parent}")
+    def plan(self, cover: Document[Any], source: Path, target: Path) -> tuple[Plan, list[str]]:
+        """The plan, and all that it would lose. Refuses harm that the user has not allowed."""
+        plan = cover.plan(target)
+        hazards = list(cover.hazards)
+        if plan.restores == "samples" and same_file(source, target):
+            hazards.append("a file of another format would take its place")
+        if hazards and not self.allow_loss:
+            raise BadImage(f"{source} is refused: {listing(hazards)}. --allow-loss goes on")
+        return plan, hazards
 
     def embed(
-        self, source: Path, target: Path, payload: bytes, passphrase: str | None, nest: bool
-    ) -> dict[str, Any]:
-        cover = self._cover(source, target)
-        if not nest and _holds(cover.samples) == "payload":
+        self,
+        source: Path,
+        target: Path,
+        payload: bytes,
+        keyring: Keyring,
+        nest: bool = False,
+        payload_files: Sequence[Path] = (),
+        resume: bool = False,
+    ) -> Row:
+        """With `resume`, a target that proves to be the right one is kept."""
+        cover = documents.read_cover(source, target, self.model)
+        row = {"output": str(target)} | describe(payload, not keyring.public)
+        earlier = self._earlier(target, keyring) if resume else None
+        if earlier and earlier.payload == payload and same_file(source, target):
+            return row | SKIPPED
+        plan, hazards = self.plan(cover, source, target)
+        own = earlier is not None and earlier.cover.fingerprint() == cover.carrier.fingerprint()
+        # The source's tags may have been changed or removed since, and the note shows that.
+        if earlier and own and earlier.payload == payload and _is_current(earlier, cover, plan):
+            self.outputs.copy_sidecars(source, target)
+            return row | SKIPPED
+        self.outputs.check(target, source, own=own)
+        mark = None if nest else documents.mark_of(cover.views())
+        if mark and mark.holds == "payload":
             raise BadImage(
                 f"{source} already carries a payload: give --nest to add another over it"
             )
-        stego = api.embed(cover.samples, payload, passphrase=passphrase, **self._rules(cover))
-        imagefiles.write(target, replace(cover, samples=stego))
-        return {
-            "bytes": len(payload),
-            "psnr": _psnr(cover, stego),
-            "sealed": passphrase is not None,
-            "restores": _restores(cover, target),
-        }
+        stego = documents.marked(cover, plan, payload, keyring)
+        data = cover.encode(target, stego)
+        self.outputs.copy_sidecars(source, target)
+        self.outputs.write(target, data, [source, *payload_files])
+        lost = {"lost": list(plan.lost), "hazards": hazards}
+        return row | {"psnr": cover.psnr(stego), "restores": plan.restores} | lost
 
-    def open(self, source: Path, passphrase: Passphrase) -> tuple[bytes, Picture]:
-        """The payload and the restored picture."""
-        stego = imagefiles.read(source)
-        payload, cover = passphrase.reading(
-            lambda given: api.extract(stego.samples, passphrase=given, model=self.model),
-            PassphraseRequired,
-        )
-        return payload, replace(stego, samples=cover)
+    def open(self, source: Path, keyring: Keyring) -> Unmarked:
+        return Unmarked.of(documents.read_views(source, self.model), keyring)
 
     def save(
-        self, payload: bytes, cover: Picture, output: Path | None, restore: Path | None
-    ) -> dict[str, Any]:
-        outcome: dict[str, Any] = {"bytes": len(payload)}
+        self,
+        found: Unmarked,
+        source: Path,
+        output: Path | None,
+        restore: Path | None,
+        resume: bool = False,
+        before_replacing: Callable[[bytes], None] = lambda original: None,
+    ) -> Row:
+        """Write the payload to `output` and the original to `restore`.
+
+        With `resume`, a file that is right already is kept. `before_replacing` is called if the
+        original is about to take the stego's place.
+        """
+        row, original = findings(found), b""
         if restore is not None:
-            imagefiles.output_format(restore, cover.format)
-        # The payload first: the restored image may replace the stego, its only other copy.
-        if output is not None:
-            with replacing(output) as draft:
-                draft.write_bytes(payload)
+            original, row["restores"] = found.restored(restore)
+        row["output"] = str(output or restore) if output or restore else None
+        in_place = restore is not None and same_file(source, restore)
+        if in_place:
+            check_payload_is_kept(output, found.payload)
+        wanted = []
+        for path, data, successor in ((output, found.payload, False), (restore, original, True)):
+            if path is not None:
+                self.outputs.claim(path, source, successor)
+                if not (resume and holds(path, data)):
+                    self.outputs.check(path, source, successor)
+                    wanted.append((path, data, successor))
         if restore is not None:
-            imagefiles.write(restore, cover)
-            # The stego does not say whether its original was decoded on the way in.
-            outcome["restores"] = _restores(cover, restore).replace(
-                "bytes", "bytes, unless decoded"
-            )
-        return outcome
+            self.outputs.copy_sidecars(source, restore)
+        # The payload first: the original may replace the stego, which holds its only other copy.
+        for path, data, successor in wanted:
+            if successor and in_place:
+                before_replacing(data)
+            self.outputs.write(path, data, [source], private=found.sealed)
+        return row if wanted or not resume else row | SKIPPED
 
-    def capacity(self, source: Path) -> dict[str, Any]:
-        cover = imagefiles.read(source)
-        size = api.capacity(cover.samples, **self._rules(cover))
-        part = _part_of(cover.samples)
-        sample = replace(cover, samples=part)
-        room = size if part.size == cover.samples.size else api.capacity(part, **self._rules(cover))
-        qualities = []
-        for length in sorted({math.ceil(room * share) for share in SHARES} - {0}):
-            stego = api.embed(part, bytes(length), passphrase=None, **self._rules(cover))
-            qualities.append({"bytes": length * size // room, "psnr": _psnr(sample, stego)})
-        return {"bytes": size, "qualities": qualities, "estimated": part.size < cover.samples.size}
+    def verify(
+        self, source: Path, keyring: Keyring, expected: bytes | None, samples_only: bool
+    ) -> Row:
+        found = self.open(source, keyring)
+        if samples_only:
+            found.note = None
+        row = findings(found)
+        if expected is not None and found.payload != expected:
+            return row | {"status": "failed", "reason": "its payload is not the manifest's"}
+        if found.changes:
+            reason = f"its {listing(found.changes)} were changed; its samples are intact"
+            return row | {"status": "failed", "reason": reason}
+        return row if found.note else row | {"reason": "only its samples were checked"}
 
-    def hide(
-        self, source: Path, secret_file: Path, target: Path, passphrase: str | None, **floors: Any
-    ) -> dict[str, Any]:
-        cover = self._cover(source, target)
-        if _holds(cover.samples) == "payload":
-            raise BadImage(f"{source} already carries a payload: extract it first")
-        if _holds(cover.samples) == "image":
-            raise BadImage(f"{source} already hides an image, which another would destroy")
-        secret = _bare(imagefiles.read(secret_file), rgb=self.model is not None)
-        stego = api.hide(
-            cover.samples, secret, passphrase=passphrase, **floors, **self._rules(cover)
+    def capacity(self, source: Path) -> Row:
+        target = documents.usual_target(source, source)
+        cover = documents.read_cover(source, target, self.model)
+        size = documents.room(cover, cover.plan(target))
+        qualities, estimated = cover.qualities(size) if size else ([], False)
+        table = [{"bytes": length, "psnr": psnr} for length, psnr in qualities]
+        return {"bytes": size, "qualities": table, "estimated": estimated}
+
+    def _earlier(self, target: Path, keyring: Keyring) -> Unmarked | None:
+        try:
+            return self.open(target, keyring) if target.is_file() else None
+        except SteglightError:
+            return None
+
+
+def check_payload_is_kept(output: Path | None, payload: bytes | None = None) -> None:
+    """Before a stego is restored in place."""
+    if output is None:
+        raise BadOutput("restoring in place removes the payload, so give -o to keep it")
+    if payload is not None and output.exists() and not holds(output, payload):
+        raise BadOutput(
+            f"{output} holds another payload, perhaps the only copy of one that was taken from "
+            "this image: move it, or give another -o"
         )
-        revealed = api.reveal(stego, passphrase=passphrase, model=self.model)
-        imagefiles.write(target, replace(cover, samples=stego))
-        return {"psnr": _psnr(cover, stego), "secret_psnr": Secret(secret).psnr(revealed)}
-
-    def reveal(self, source: Path, target: Path, passphrase: Passphrase) -> dict[str, Any]:
-        self.check_output(target)
-        imagefiles.output_format(target)
-        stego = imagefiles.read(source).samples
-        # No passphrase would help with a stego of `embed`, or with a trained model.
-        sign = PassphraseRequired if self.model or _holds(stego) == "payload" else NoPayload
-        secret = passphrase.reading(
-            lambda given: api.reveal(stego, passphrase=given, model=self.model), sign
-        )
-        picture = imagefiles.plain(secret)
-        imagefiles.write(target, picture)
-        return dict(zip(("height", "width", "bands"), picture.samples.shape[1:], strict=True))
-
-    def _cover(self, source: Path, target: Path) -> Picture:
-        cover = imagefiles.read(source)
-        imagefiles.output_format(target, cover.format)
-        self.check_output(target)
-        return cover
-
-    def _rules(self, picture: Picture) -> dict[str, Any]:
-        return {
-            "value_range": picture.value_range,
-            "nodata": picture.nodata,
-            "keep": picture.alpha,
-            "model": self.model,
-        }
 
 
-def _holds(samples: Image) -> str | None:
-    mark = api.info(samples)
-    return mark and mark.holds
-
-
-def _part_of(samples: Image) -> Image:
-    """Evenly spaced frames, or strips of rows, that stand for a large image."""
-    frames = samples[:: math.ceil(samples.size / MOST_MEASURED)]
-    kept = np.arange(samples.shape[1]) // STRIP % math.ceil(frames.size / MOST_MEASURED) == 0
-    return frames[:, kept]
-
-
-def _psnr(cover: Picture, stego: Image) -> float:
-    rules = Rules.of(cover.samples, cover.value_range, cover.nodata, cover.alpha)
-    return quality.psnr(cover.samples, stego, peak_of(cover.samples, rules))
-
-
-def _restores(picture: Picture, output: Path) -> str:
-    if imagefiles.output_format(output, picture.format).name != picture.format:
-        return "samples"
-    return "bytes" if picture.byte_exact else "samples and tags"
-
-
-def _bare(secret: Picture, rgb: bool) -> Image:
-    """Upright samples, which mean the same without the file's tags."""
-    if len(secret.samples) > 1:
-        raise BadImage(f"a secret is one picture, and this file has {len(secret.samples)} frames")
-    if rgb and (secret.alpha or secret.value_range != (0, 255)):
-        raise BadImage("a trained model hides 8-bit secrets without alpha; go without --model")
-    if rgb or secret.colour in ("CMYK", "YCbCr"):
-        return np.asarray(secret.to_pillow().convert("RGB"))
-    samples = secret.upright().copy()
-    if secret.colour == "inverted grey":
-        samples[..., 0] = sum(secret.value_range) - samples[..., 0]
-    return samples
+def _is_current(earlier: Unmarked, cover: Document[Any], plan: Plan) -> bool:
+    if earlier.note is None:
+        return earlier.stego.digests() == plan.digests
+    return earlier.note == Note.of(cover, plan) and not earlier.changes

@@ -4,6 +4,7 @@ import csv
 import io
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from steglight.errors import BadData
@@ -13,13 +14,30 @@ PAYLOAD_COLUMNS = {"payload", "message", "text"}
 DELIMITERS = ",;\t"
 
 
-def name_key(name: str) -> str:
+class Manifest:
+    """Payloads by the image's path within its folder. A payload is its cell's text, in UTF-8."""
+
+    def __init__(self, path: Path) -> None:
+        self._payloads = _read_file(path)
+
+    def __contains__(self, name: Path) -> bool:
+        return _key(name.as_posix()) in self._payloads
+
+    def __getitem__(self, name: Path) -> bytes:
+        return self._payloads[_key(name.as_posix())]
+
+    def lacking(self, names: Iterable[Path]) -> list[str]:
+        """Its entries that are not among `names`."""
+        present = {_key(name.as_posix()) for name in names}
+        return [name for name in self._payloads if name not in present]
+
+
+def _key(name: str) -> str:
     """One name, whether macOS has split its accents or Windows has turned its slashes."""
     return PurePath(unicodedata.normalize("NFC", name.strip()).replace("\\", "/")).as_posix()
 
 
-def read_manifest(path: Path) -> dict[str, bytes]:
-    """Payloads by `name_key`. A payload is its cell's text, in UTF-8."""
+def _read_file(path: Path) -> dict[str, bytes]:
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -82,4 +100,4 @@ def _entry(row: list[str], header: tuple[int, int, int], where: str) -> tuple[st
     cells = defaultdict(str, enumerate(row))
     if not cells[name].strip() or not cells[payload].strip():
         raise BadData(f"{where}: the {'payload' if cells[name].strip() else 'file name'} is empty")
-    return name_key(cells[name]), cells[payload].encode()
+    return _key(cells[name]), cells[payload].encode()

@@ -3,12 +3,12 @@
 import getpass
 import os
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from steglight.errors import BadSetting, NotSealed, SteglightError
+from steglight.coding.envelope import Keyring
+from steglight.errors import BadSetting, NotSealed, PassphraseRequired, SteglightError
 
 VARIABLE = "STEGLIGHT_PASSPHRASE"
 CHOICES = f"set {VARIABLE}, or give --passphrase-file FILE"
@@ -16,45 +16,52 @@ Result = TypeVar("Result")
 
 
 class Passphrase:
+    """One for a whole command. Once it is known, it holds for every file."""
+
     def __init__(self, public: bool, file: Path | None) -> None:
         if public and file is not None:
             raise BadSetting("--public and --passphrase-file exclude each other")
-        self.public = public
-        self.given = (
-            None if public else _from_file(file) if file else os.environ.get(VARIABLE) or None
-        )
-        self._typed: str | None = None
-        self._asking = threading.Lock()
+        given = None if public else _from_file(file) if file else os.environ.get(VARIABLE) or None
+        self.keyring = Keyring(given)
+        self._missing = not public and given is None
+        self._may_ask = self._missing and _has_terminal()
 
-    def for_writing(self) -> str | None:
-        if self.public or self.given is not None:
-            return self.given
-        if not _has_terminal():
+    def for_writing(self) -> Keyring:
+        if self._missing and not self._may_ask:
             raise BadSetting(
                 f"a passphrase is needed, and there is no terminal to ask on: {CHOICES}, "
                 "or give --public to let anyone read the payload"
             )
-        typed = _ask("Passphrase: ")
-        if _ask("Again: ") != typed:
-            raise BadSetting("the two passphrases differ")
-        return typed
+        if self._missing:
+            typed = _ask("Passphrase: ")
+            if _ask("Again: ") != typed:
+                raise BadSetting("the two passphrases differ")
+            self.keyring, self._missing, self._may_ask = Keyring(typed), False, False
+        return self.keyring
 
-    def reading(self, read: Callable[[str | None], Result], sign: type[SteglightError]) -> Result:
+    def settle(self, needed: Callable[[], bool]) -> None:
+        """Ask now if none was given and one is `needed`. Never ask later."""
+        if self._may_ask and needed():
+            self.keyring, self._missing = Keyring(_ask("Passphrase: ")), False
+        self._may_ask = False
+
+    def reading(
+        self, read: Callable[[Keyring], Result], sign: type[SteglightError] = PassphraseRequired
+    ) -> Result:
         """Try `read` with what was given, and ask only if it raises `sign` without a passphrase."""
         try:
-            return read(self.given)
+            return read(self.keyring)
         except NotSealed:
             raise NotSealed(
                 "the payload is public, so no passphrase vouches for it: open it with --public"
             ) from None
         except sign as error:
-            if self.public or self.given is not None:
+            if not self._missing:
                 raise
-            if not _has_terminal():
+            if not self._may_ask:
                 raise sign(f"{error} (for a passphrase, {CHOICES})") from None
-        with self._asking:
-            self._typed = self._typed or _ask("Passphrase: ")
-        return read(self._typed)
+        self.settle(lambda: True)
+        return self.reading(read, sign)
 
 
 def _from_file(file: Path) -> str:

@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -34,6 +34,10 @@ def show_payload(payload: bytes) -> None:
     else:
         sys.stdout.buffer.write(payload)
     sys.stdout.flush()  # A failure must show before the stego is replaced.
+
+
+def listing(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def decibels(value: float) -> str:

@@ -10,7 +10,7 @@ from steglight import quality
 from steglight.arrays import Image
 from steglight.coding import bits, trellis
 from steglight.coding.envelope import TAG, Keyring
-from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom
+from steglight.errors import BadImage, BadSetting, CheckFailed, NoPayload, NoRoom, SteglightError
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import compression
 from steglight.methods.codec.carrier import Carrier
@@ -77,6 +77,14 @@ class Codec:
     def reveal(self, stego: Image) -> Image:
         carrier, size = Carrier.open(to_planes(stego), 8 * stego.itemsize, self.keyring)
         return compression.decompress(carrier.key.unseal(carrier.read(size), CONTEXT))
+
+    def recognises(self, image: Image) -> bool:
+        """Whether the image shows a header under this passphrase, even if it was altered since."""
+        try:
+            Carrier.open(to_planes(image), 8 * image.itemsize, self.keyring)
+        except SteglightError as error:
+            return not isinstance(error, NoPayload)
+        return True
 
     def _check_quality(self, secret: Secret, decoded: Image) -> None:
         reached = secret.psnr(decoded)

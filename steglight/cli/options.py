@@ -1,0 +1,24 @@
+"""The options that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from steglight.cli.passphrase import VARIABLE
+
+Public = Annotated[
+    bool, Option("--public", help="Use no passphrase: anyone may read what is hidden.")
+]
+PassphraseFile = Annotated[
+    Path | None, Option(help=f"Read the passphrase here, not from {VARIABLE} or a prompt.")
+]
+Model = Annotated[Path | None, Option(help="Use a run's trained model: its folder or model file.")]
+Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
+AllowLoss = Annotated[
+    bool, Option("--allow-loss", help="Go on even if that breaks a signature or changes labels.")
+]
+Json = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
+Jobs = Annotated[
+    int | None, Option(min=1, help="Files at once, for a folder. [default: cores, up to 8]")
+]

@@ -84,8 +84,12 @@ def _doubling(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
 
 @torch.no_grad()
 def _grade(weight: Tensor, plane: int) -> None:
-    """Each filter becomes one random kernel of zero mean, times each plane's place value."""
+    """Each filter becomes one random kernel of zero mean, times each plane's place value.
+
+    The kernels come in opposite pairs, so that together their ReLUs pass a linear function.
+    """
     kernels = torch.randn_like(weight[:, :1])
+    kernels[1::2] = -kernels[:-1:2]
     kernels -= kernels.mean((2, 3), keepdim=True)
     values = torch.tensor([2.0**place for place in range(8) if place != plane - 1])
     weight.copy_(GRADED_GAIN * kernels * values[:, None, None])
@@ -136,6 +140,8 @@ class UNet(Generator):
         initialise_xavier(self)
         if graded:
             _grade(self.get_parameter("encoder.0.0.weight"), plane)
+            # A random last layer would saturate the tanh at every edge, where it then cannot learn.
+            nn.init.zeros_(self.get_parameter(f"decoder.{LEVELS - 1}.0.weight"))
         if outer_levels < LEVELS:
             # The inner levels start unheard, so that they join without undoing what was learnt.
             joining = self.get_parameter(f"decoder.{LEVELS - outer_levels}.0.weight")

@@ -5,59 +5,21 @@ small errors are doubled and take a bit, and larger ones are shifted out of thei
 """
 
 from dataclasses import dataclass
-from math import isqrt
 
 import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
-from steglight.errors import BadImage, CheckFailed, NoRoom, PayloadTooLarge
+from steglight.errors import CheckFailed, NoRoom
+from steglight.methods.chessboard import Chessboard
 
 # The ranges of errors that are expanded, from the least distortion to the most room.
 RANGES = [(-(step + 1 >> 1), step >> 1) for step in range(1, 33)]
 RANGE_BITS = 5
-WHITENING = b"pee"
-
-
-class PEE:
-    """For 8-bit grey images."""
-
-    def capacity(self, cover: Image) -> int:
-        stego = _checked(cover)
-        try:
-            first = Layer.of(stego, 0)
-            room = first.room()
-            first.embed(stego, bits.noise(b"capacity", max(room, 0)))
-            second = Layer.of(stego, 1)
-        except NoRoom:
-            return 0
-        # The second layer's room depends on the bits in the first.
-        spare = second.room() - 3 * isqrt(len(second.cells))
-        return (room + spare) // 8 if spare > 0 else 0
-
-    def embed(self, cover: Image, payload: bytes) -> Image:
-        message = bits.whitened(bits.from_bytes(payload), WHITENING)
-        first = Layer.of(_checked(cover), 0)
-        for share in (len(message) // 2, None):
-            split = max(first.room(), 0) if share is None else share
-            stego = cover.copy()
-            try:
-                first.embed(stego, message[:split])
-                Layer.of(stego, 1).embed(stego, message[split:])
-            except NoRoom:
-                continue
-            return stego
-        raise PayloadTooLarge(len(payload), self.capacity(cover))
-
-    def extract(self, stego: Image) -> tuple[bytes, Image]:
-        cover = _checked(stego)
-        second = Layer.of(cover, 1).extract(cover)
-        first = Layer.of(cover, 0).extract(cover)
-        return bits.to_bytes(bits.whitened(np.concatenate([first, second]), WHITENING)), cover
 
 
 @dataclass
-class Layer:
+class SortedCells:
     """One colour of the chessboard, sorted. The low bits of its first cells hold its header."""
 
     header: Array
@@ -66,7 +28,7 @@ class Layer:
     errors: Array
 
     @classmethod
-    def of(cls, image: Image, colour: int) -> "Layer":
+    def of(cls, image: Image, colour: int) -> "SortedCells":
         rows, columns = np.ogrid[1 : image.shape[0] - 1, 1 : image.shape[1] - 1]
         cells = (rows * image.shape[1] + columns)[(rows + columns) % 2 == colour]
         steps = (-image.shape[1], 1, image.shape[1], -1)
@@ -150,12 +112,12 @@ class Layer:
         return min(options)[1:]
 
 
+class PEE(Chessboard):
+    """For uint8 grey images, (height, width)."""
+
+    layer = SortedCells
+
+
 def _modified(errors: Array, carried: Array | int, low: int, high: int) -> Array:
     shifted = errors + np.where(errors < low, low, high + 1)
     return np.where((low <= errors) & (errors <= high), 2 * errors + carried, shifted)
-
-
-def _checked(image: Image) -> Image:
-    if image.dtype != np.uint8 or image.ndim != 2:
-        raise BadImage("pee takes 8-bit grey images")
-    return image.copy()

@@ -1,0 +1,3 @@
+name: mhm
+method:
+  _target_: steglight.methods.mhm.MHM

@@ -4,14 +4,22 @@ import csv
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from conftest import load, results_of, save_tiles
+from conftest import ROOT, load, results_of, save_tiles
+from hydra import compose, initialize_config_dir
+from scipy import stats
 from wandb.proto.wandb_internal_pb2 import Record
 
-from steglight.report import dashboard
+from steglight.evaluation.exhibits import Series
+from steglight.evaluation.results import find_runs, origin_of, read_run
+from steglight.report import dashboard, drawing, plots
+from steglight.report.closing import closing
+from steglight.tasks import Study
 from steglight.tasks.hiding import HidingTask
 from steglight.tasks.reversible import ReversibleTask
 
@@ -62,8 +70,12 @@ def test_a_runs_report_is_self_contained(trained):
     assert "http" not in re.sub(r'src="[^"]*', "", page)
 
 
-def table(name):
-    with Path(f"report/report_files/{name}.csv").open(encoding="utf-8") as file:
+def page(folder="report"):
+    return Path(folder, "report.html").read_text("utf-8")
+
+
+def table(name, folder="report"):
+    with Path(f"{folder}/report_files/{name}.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
@@ -133,3 +145,190 @@ def test_the_residual_pictures_are_the_stegos(trained):
 
 def test_a_folder_without_runs_is_an_error(attempt):
     attempt("report", ".").fails_with("no finished run")
+
+
+RECORDED = ROOT / "tests" / "golden" / "results1.json"
+
+
+def stored(folder, name, psnr, payload="0.6bpp", seed=0, code="a", size=None, **others):
+    """A run of format 1, with a PSNR for each image, or None where the payload did not fit."""
+    results = json.loads(RECORDED.read_text())
+    del results["per_image"]
+    rate = 0.5 if payload is None else float(payload.removesuffix("bpp"))
+    rows = pd.DataFrame(
+        {"image": [f"{n}.png" for n in range(len(psnr))], "psnr": np.array(psnr, float)}
+    )
+    rows["fits"] = rows["psnr"].notna() * 1.0
+    rows["scr"], rows["recovered"] = rate * rows["fits"], rows["fits"].replace(0, np.nan)
+    results |= {"experiment": name, "method": name, "seed": seed, "images": len(rows)} | others
+    results["metrics"] = rows.mean(numeric_only=True).dropna().to_dict()
+    results["images_without_room"] = psnr.count(None)
+    results["settings"] |= {"payload": payload, "seed": seed, "data.size": size}
+    results["data"]["covers"]["size"], results["versions"]["code"] = size, code
+    Path("runs", folder).mkdir(parents=True)
+    Path("runs", folder, "results.json").write_text(json.dumps(results))
+    rows.to_csv(Path("runs", folder, "per_image.csv"), index=False)
+
+
+def study():
+    return Study(ReversibleTask, find_runs([Path("runs")]))
+
+
+def column(name):
+    return [str(value) + "*" * value.best for value in study().column(name)]
+
+
+def test_rows_are_compared_on_the_images_that_all_of_them_fit():
+    stored("a", "ours", [50, None, 46])
+    stored("b", "theirs", [45, 20, 43])
+    stored("c", "useless", [None, None, None])
+    stored("d", "ours", [53, 33, 49], payload="0.3bpp")
+    assert column("psnr") == ["45.00", "48.00 †2*", "44.00 †2", "–"]
+    assert column("fits") == ["1.000", "0.667", "1.000*", "0.000"]
+    (plot,) = plots.trade_offs(study())
+    drawn = [(each.label, each.style, *each.x, *each.y) for each in plot.panels[0].series]
+    assert drawn == [
+        ("ours", "line", pytest.approx(0.3), 45),
+        ("ours", "hollow", 0.6, 48),
+        ("theirs", "hollow", 0.6, 44),
+    ]
+    (plot,) = plots.trade_offs_by_image(study())
+    assert [list(panel.series[0].y) for panel in plot.panels] == [[53, 50], [33], [49, 46]]
+
+
+def test_means_over_other_images_are_marked_and_never_best():
+    stored("a", "ours", [50, None])
+    stored("b", "theirs", [None, 20])
+    assert column("psnr") == ["50.00 ‡1", "20.00 ‡1"]
+    Path("runs/a/per_image.csv").unlink()
+    assert column("psnr") == ["50.00 ‡1", "20.00 †1"]
+    assert column("scr")[0] == "0.6000 ‡1"
+
+
+def test_at_capacity_less_distortion_is_not_called_best():
+    stored("a", "ours", [50, 40], payload=None)
+    stored("b", "theirs", [60, None], payload=None)
+    assert column("scr") == ["0.5000*", "0.2500"]
+    assert column("psnr") == ["50.00 †1", "60.00 †1"]
+
+
+def test_rows_show_how_their_protocols_differ(steglight):
+    stored("a", "mine", [52, 52], size=256)
+    stored("b", "pee", [56, 57])
+    stored("c", "pee", [60, 61], payload="0.3bpp")
+    steglight("report", "runs")
+    assert [(row["Experiment"], row["Size"], row["Payload"]) for row in table("reversible")] == [
+        ("mine", "256²", "0.6 bpp"),
+        ("pee", "own size", "0.3 bpp"),
+        ("pee", "own size", "0.6 bpp"),
+    ]
+    assert "<strong>" not in page()
+
+
+def test_a_new_method_gets_the_baselines_protocol():
+    with initialize_config_dir(str(ROOT / "conf"), version_base="1.3"):
+        for task, baseline in (("reversible", "pee"), ("hiding", "lsb")):
+            new, old = (
+                compose("config", [f"task={task}", f"method={name}"])
+                for name in ("custom", baseline)
+            )
+            assert (new.data, new.datamodule) == (old.data, old.datamodule)
+
+
+def test_seeds_are_runs_of_one_code_or_models_of_one_training():
+    for seed, code in enumerate("aab"):
+        stored(f"{seed}", "trained", [40 + seed], seed=seed, code=code)
+        origin = origin_of(read_run(Path(f"runs/{seed}/results.json")).results)
+        stored(f"ckpt{seed}", "tested", [30 + seed], origin=origin, tested_model=f"model{seed}")
+    assert [(group.label, len(group.runs)) for group in study().groups] == [
+        ("tested, training code=a", 2),
+        ("tested, training code=b", 1),
+        ("trained, code=a", 2),
+        ("trained, code=b", 1),
+    ]
+
+
+def test_a_stored_run_that_lost_a_payload_shows_no_psnr_for_it():
+    stored("a", "lossy", [70, 40])
+    rows = pd.read_csv("runs/a/per_image.csv").assign(recovered=[0, 1])
+    rows.to_csv("runs/a/per_image.csv", index=False)
+    results = results_of("runs/a")
+    results["metrics"]["recovered"] = 0.5
+    Path("runs/a/results.json").write_text(json.dumps(results))
+    assert column("psnr") == ["40.00 †1"] and "FAILED" in study().conclusions()[0]
+
+
+def test_chosen_columns_best_in_bold_and_a_paired_test(steglight, attempt):
+    ours, theirs = [50, 41, 47, 44], [45, 40, 43, 45]
+    for seed in (0, 1):
+        stored(f"a{seed}", "ours", [each + 2 * seed - 1 for each in ours], seed=seed)
+    stored("b", "theirs", theirs)
+    stored("c", "other", [1, 2, 3, 4], size=64)
+    steglight("report", "runs", "--columns", "psnr,scr", "--compare", "theirs", "ours")
+    assert list(table("reversible")[0])[4:7] == [
+        "Stego PSNR (dB)",
+        "Stego PSNR (dB), deviation",
+        "SCR, net (bpp)",
+    ]
+    files = Path("report/report_files")
+    assert r"\textbf{45.50 $\pm$ 1.41}" in (files / "reversible.tex").read_text("utf-8")
+    assert "| 3.png | 44.00 ± 1.41 | **45.00** |" in (
+        files / "reversible_by_image_psnr_2.md"
+    ).read_text("utf-8")
+    (row,), expected = table("reversible_paired"), stats.ttest_rel(theirs, ours)
+    assert [float(row[key]) for key in ("From", "To")] == pytest.approx(
+        expected.confidence_interval(), abs=1e-3
+    )
+    assert float(row["p"]) == pytest.approx(expected.pvalue, abs=0.005)
+    attempt("report", "runs", "--compare", "ours", "other").fails_with("same images", "64²")
+    attempt("report", "runs", "--columns", "pnsr").fails_with("pnsr", "psnr")
+    if shutil.which("pdflatex"):
+        inputs = "".join(rf"\input{{{path}}}\par" for path in files.glob("*.tex"))
+        Path("paper.tex").write_text(
+            rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+        )
+        subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
+
+
+def test_a_method_keeps_its_colour_in_every_plot():
+    palette = drawing.Palette(["a", "b"])
+    first, other, second = (
+        palette.look(Series(label, label[0], [], [])) for label in ("b, 1", "a", "b, 2")
+    )
+    assert first["color"] == second["color"] != other["color"]
+    assert first["marker"] != second["marker"]
+
+
+def test_old_and_new_results_share_a_report(steglight):
+    steglight("experiment=pee", "data.size=64", "wandb.mode=disabled", "hydra.run.dir=new")
+    steglight("report", "new", RECORDED)
+    new, old = table("reversible")[::-1]
+    assert (old["Stego PSNR (dB)"], old["Stego MAE"], old["Payload"]) == ("38.738", "", "0.5 bpp")
+    assert new["Stego MAE"] and new["Payload"] == "capacity"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"metrics": None}, {"settings": {}, "format": 2}, {"data": {"covers": {}}}]
+)
+def test_damaged_results_are_named(attempt, damage):
+    Path("bad.json").write_text(json.dumps(json.loads(RECORDED.read_text()) | damage))
+    attempt("report", "bad.json").fails_with("bad.json")
+
+
+def test_a_baseline_stands_beside_the_method(steglight, trained):
+    ours = results_of(trained("alis_beta3"))
+    size = ours["data"]["covers"]["size"]
+    steglight(
+        "experiment=locvar_beta3",
+        f"data.size={size}",
+        "wandb.mode=disabled",
+        "hydra.run.dir=locvar",
+    )
+    assert ours["baseline"]["metrics"] == results_of("locvar")["metrics"]
+    rows = table("reversible", trained("alis_beta3"))
+    assert [row["Experiment"] for row in rows] == ["alis_beta3", "locvar_beta3"]
+    ratio = ours["metrics"]["scr"] / ours["baseline"]["metrics"]["scr"]
+    sentence = f"On the same 3 images, alis_beta3 carries {ratio:.2f} times as much as locvar_beta3"
+    assert sentence in page(trained("alis_beta3"))
+    printed = closing(read_run(trained("alis_beta3") / "results.json"), ReversibleTask)
+    assert str(printed[0].columns[-1].header) == "locvar_beta3" and sentence in printed[-1]

@@ -11,6 +11,7 @@ from steglight.errors import BadImage, BadSetting, NoRoom
 from steglight.methods.alis.reference import alis
 from steglight.methods.alis.soft import SoftAlis
 from steglight.methods.discrimination import FiniteDifference, LocalVariance
+from steglight.methods.mhm import MHM
 from steglight.methods.pee import PEE
 from steglight.methods.rs import RS
 from steglight.methods.transport import Transport
@@ -18,7 +19,7 @@ from steglight.models import restore
 from steglight.nets.modelfile import ModelFile
 
 
-@pytest.fixture(params=["rs", "locvar", "alis", "alis_soft", "pee", "transport"])
+@pytest.fixture(params=["rs", "locvar", "alis", "alis_soft", "pee", "mhm", "transport"])
 def make_method(request, trained):
     if request.param.startswith("alis"):
         network = restore(ModelFile.read(trained("alis_beta3")))
@@ -28,6 +29,7 @@ def make_method(request, trained):
         "rs": lambda: RS(FiniteDifference(), plane=3),
         "locvar": lambda: RS(LocalVariance(), plane=3),
         "pee": PEE,
+        "mhm": MHM,
         "transport": Transport,
     }[request.param]
 

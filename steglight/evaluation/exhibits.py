@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from steglight.arrays import Array
 from steglight.evaluation.metrics import Metric
 
 
@@ -66,8 +67,8 @@ class Series:
 
     label: str
     method: str
-    x: Sequence[float]
-    y: Sequence[float]
+    x: Sequence[float] | Array
+    y: Sequence[float] | Array
     style: Literal["line", "band", "points", "hollow", "crosses", "box", "guide"] = "line"
     x_error: Sequence[float] | None = None
     y_error: Sequence[float] | None = None

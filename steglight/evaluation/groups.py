@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
-
 from steglight.evaluation.results import Run
 
 # These do not set a result apart, or repeat a setting that does.
@@ -28,13 +26,21 @@ class Group:
         return self.runs[0][key]
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
-        """The images of all its runs."""
-        return pd.concat([run.rows for run in self.runs])
+    def has_rows(self) -> bool:
+        """Whether its figures are known for each image."""
+        return not any(run.rows.empty for run in self.runs)
+
+    @cached_property
+    def image_names(self) -> list[str]:
+        return list(self.runs[0].rows["image"])
 
     @cached_property
     def data_name(self) -> str:
         return " + ".join(dict.fromkeys(part["name"] for part in self["data"].values()))
+
+    @cached_property
+    def test_digest(self) -> str:
+        return "".join(part["test_digest"] for part in self["data"].values())
 
     @cached_property
     def traits(self) -> dict[str, Any]:

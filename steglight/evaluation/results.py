@@ -26,6 +26,7 @@ KEYS = {
     "images_without_room": int, "metrics": dict, "data": dict, "departures": list,
     "overrides": list, "settings": dict, "history": list, "versions": dict,
 }  # fmt: skip
+DATA_KEYS = {"name", "size", "digest", "test_digest"}
 PICTURE_SIDE = 256
 
 
@@ -87,6 +88,7 @@ class Run:
         rows = self.rows.filter(["image", *columns]).rename(columns=columns)
         untrained = {
             "history": [],
+            "steps": [],
             "departures": [],
             "origin": None,
             "tested_model": None,
@@ -144,6 +146,8 @@ def read_run(path: Path) -> Run:
         for key, kind in (KEYS | {"description": dict}).items():
             if not isinstance(results[key], kind):
                 raise TypeError(key)
+        if not all(part.keys() >= DATA_KEYS for part in results["data"].values()):
+            raise KeyError("data")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadData(f"{path} does not hold steglight's results") from error
     return Run(results, path.parent if path.name == RESULTS else None)

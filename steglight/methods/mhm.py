@@ -36,8 +36,8 @@ PAIRS = sorted(
 class Histograms:
     """One colour of the chessboard.
 
-    The side information replaces the low bits of the first pixels of the image's frame, which are no
-    cells: for each `b`, the complexity below which it is used, and then the number of cells used.
+    The side information replaces the low bits of the first pixels of the image's frame, which are
+    no cells: for each `b`, the complexity below which it is used, and then the cells used.
     """
 
     header: Array
@@ -139,7 +139,7 @@ def _measure(pixels: Array, width: int, cells: Array, pairs: Array) -> tuple[Arr
 
 @compiled
 def _outwards(level: int, error: int) -> tuple[int, int, int]:
-    """A cell's bin counted from the middle, its step away from there, and the steps that it has left.
+    """A cell's bin counted from the middle, its step outwards, and the steps that it has left.
 
     Where the prediction itself is black or white, as in a burnt-out sky, the bin is -1: unused.
     """
@@ -190,7 +190,7 @@ def _best_cuts(gains: Array, costs: Array, wanted: int) -> tuple[Array, int]:
 def _beyond(
     pixels: Array, width: int, cell: int, pairs: Array, limits: Array
 ) -> tuple[int, int, int]:
-    """As `_outwards`, with the bin counted from the cell's own `b`: negative if it stays as it is."""
+    """As `_outwards`, with the bin counted from the cell's own `b`: negative if it is unused."""
     level = np.int64(pixels[cell])
     place, step, left = _outwards(level, level - _predict(pixels, width, cell))
     b = np.searchsorted(limits, _complexity(pixels, cell, pairs), side="right")
@@ -203,8 +203,8 @@ def _embed(
 ) -> int:
     """Returns the number of cells used.
 
-    The bits still to send are a stack. A cell that ends at black or white puts one more on it, which
-    says whether it was there before. The receiver, going backwards, meets that bit just in time.
+    The bits still to send are a stack. A cell that ends at black or white puts one more on it,
+    which says whether it was there before. The receiver, going backwards, meets that bit in time.
     """
     stack = np.concatenate((np.zeros(len(cells), np.uint8), message))
     top = len(cells)

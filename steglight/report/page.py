@@ -32,6 +32,7 @@ SECTIONS: list[Section] = [
     tables.costs,
     plots.trade_offs,
     plots.training,
+    plots.steps,
     plots.trade_offs_by_image,
     plots.against_strength,
     lambda study: study.task.exhibits(study),
@@ -110,11 +111,17 @@ def _studies(
         if not any(name in study.chosen for study in studies):
             measured = dict.fromkeys(name for study in studies for name in study.measured)
             raise BadSetting(f"no run has the metric {name}; they have {', '.join(measured)}")
-    labels = [[group.label for group in study.groups] for study in studies]
-    for pair in pairs:
-        if pair[0] == pair[1] or not any(set(pair) <= set(found) for found in labels):
-            rows = "; ".join(label for found in labels for label in found)
-            raise BadSetting(f"{' and '.join(pair)} are not two rows of one task. The rows: {rows}")
+    blocks = [(study, block) for study in studies for block in study.blocks.values()]
+    if pairs and not any(list(tables.named_pairs(*each)) for each in blocks):
+        rows = "".join(
+            f"\n  {study.protocol(block[0])}: "
+            + "; ".join(study.short_labels[group] for group in block)
+            for study, block in blocks
+        )
+        raise BadSetting(
+            "a paired test needs two rows with the same images, size and payload, each with its "
+            f"run's per_image.csv. The rows are:{rows}"
+        )
     return studies
 
 

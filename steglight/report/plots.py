@@ -13,6 +13,7 @@ from steglight.report.tables import robust_metrics
 from steglight.tasks import Study, TradeOff
 
 LOSSES = {"train/loss": "Training loss", "val/loss": "Validation loss"}
+STEPS = {"step/loss": "Loss", "step/grad_norm": "Gradient's norm"}
 MOST_CURVED_IMAGES = 12
 MOST_PICTURED_GROUPS = 12
 PICTURED_EPOCHS = 4
@@ -24,26 +25,31 @@ HOLLOW = (
 
 
 def training(study: Study) -> Iterator[Plot]:
-    histories = {
-        group: pd.DataFrame([row for run in group.runs for row in run["history"]]).groupby("epoch")
-        for group in study.groups
-        if group["history"]
-    }
     titles = {f"val/{name}": study.metric(name).title for name in study.task.curves} | LOSSES
-    panels = []
-    for key, title in titles.items():
-        curves = []
-        for group, history in histories.items():
-            if key in history.obj:
-                mean, deviation = history[key].mean(), list(history[key].std())
-                points = list(mean.index), list(mean)
-                curves.append(
-                    Series(group.label, group["method"], *points, "band", None, deviation)
-                )
-        if curves:
-            panels.append(Panel("Epoch", title, curves))
     note = "Real round trips on the validation images. Bands span one deviation across seeds."
+    panels = _histories(study, "history", "epoch", titles)
     yield Plot(f"training_{study.task.name}", "Training", note, panels)
+
+
+def steps(study: Study) -> Iterator[Plot]:
+    note = "On the training batches. Bands span one deviation across seeds."
+    panels = _histories(study, "steps", "step", STEPS)
+    yield Plot(f"steps_{study.task.name}", "Training, by step", note, panels)
+
+
+def _histories(study: Study, record: str, x: str, titles: dict[str, str]) -> list[Panel]:
+    """A panel for each of `titles` that some run has in its rows under `record`."""
+    curves = defaultdict(list)
+    for group in study.groups:
+        rows = pd.DataFrame([row for run in group.runs for row in run.results.get(record, [])])
+        for key in rows.columns.intersection(list(titles)):
+            seeds = rows.dropna(subset=key).groupby(x)[key]
+            mean, deviation = seeds.mean(), list(seeds.std())
+            points = list(mean.index), list(mean)
+            curves[key].append(
+                Series(group.label, group["method"], *points, "band", None, deviation)
+            )
+    return [Panel(x.capitalize(), titles[key], curves[key]) for key in titles if key in curves]
 
 
 def _curve(label: str, method: str, points: list[tuple[Value, Value]]) -> Iterator[Series]:
@@ -106,10 +112,10 @@ def _published(study: Study, trade_off: TradeOff) -> Iterator[Series]:
 
 def trade_offs_by_image(study: Study) -> Iterator[Plot]:
     for number, (images, tested) in enumerate(study.test_sets.items(), 1):
-        families = study.families([group for group in tested if len(group.rows)])
+        families = study.families([group for group in tested if group.has_rows])
         if max(map(len, families.values()), default=0) < 2:
             continue
-        names = next(iter(families.values()))[0].runs[0].rows["image"]
+        names = next(iter(families.values()))[0].image_names
         for trade_off in study.task.trade_offs:
             axes = trade_off.x, trade_off.y
             points = {
@@ -160,7 +166,7 @@ def against_strength(study: Study) -> Iterator[Plot]:
                     )
                 ]
                 axis = KINDS[kind].axis if kind in KINDS else f"Strength of {kind}"
-                title = ", ".join(filter(None, protocol)) if len(study.blocks) > 1 else ""
+                title = str(protocol) if len(study.blocks) > 1 else ""
                 if curves:
                     panels.append(Panel(axis, study.metric(name).title, curves, title))
         yield Plot(
@@ -175,11 +181,11 @@ def against_strength(study: Study) -> Iterator[Plot]:
 
 def pictures(study: Study) -> Iterator[Mosaic]:
     """One run shows its first test images and its training. Several show one image each."""
-    groups = [group for group in study.groups if group.runs[0].folder and len(group.rows)]
+    groups = [group for group in study.groups if group.runs[0].folder and group.has_rows]
     rows: dict[str, Mapping[str, Path]] = {}
     for group in groups[:MOST_PICTURED_GROUPS]:
         for index, found in group.runs[0].pictures("test").items():
-            image = group.runs[0].rows["image"][index]
+            image = group.image_names[index]
             if len(groups) == 1 or index == 0:
                 rows[image if len(groups) == 1 else f"{group.label}: {image}"] = found
     if len(groups) == 1:

@@ -1,14 +1,15 @@
 """The tables that every task gets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, combinations
+from itertools import combinations
 
-from steglight.errors import BadSetting
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
 from steglight.evaluation.exhibits import Cell, Table, Value
 from steglight.evaluation.groups import Group
-from steglight.evaluation.metrics import Metric
 from steglight.tasks import Study
 from steglight.tasks.base import REFUSED
 from steglight.tasks.study import COSTS
@@ -17,7 +18,6 @@ MEANS = "Means over the test images, from real round trips; ± is the deviation 
 BLOCKS = "Rows in different blocks differ in images, size or payload, and cannot be compared."
 # In a larger block, each row is tested against the first alone.
 MOST_PAIRED_ROWS = 4
-P_VALUE = Metric("p", "p", 4)
 
 
 def _by_group(
@@ -27,6 +27,7 @@ def _by_group(
     note: str,
     metrics: Sequence[str],
     header: Sequence[str] = (),
+    keep: Callable[[Group], object] = lambda group: True,
 ) -> Table:
     """A row for each group, with those parts of its protocol in which the rows differ."""
     parts = zip(("Data", "Size", "Payload"), zip(*study.blocks, strict=True), strict=True)
@@ -34,18 +35,20 @@ def _by_group(
     if len(study.blocks) > 1:
         note += f" {BLOCKS}"
     else:
-        note += f" Tested on {', '.join(filter(None, next(iter(study.blocks))))}."
-    columns = [study.column(metric) for metric in metrics]
+        note += f" Tested on {next(iter(study.blocks))}."
+    cells = zip(study.groups, *(study.column(metric) for metric in metrics), strict=True)
+    shown = [(group, values) for group, *values in cells if keep(group)]
     rows: list[list[Cell]] = [
         [
-            group.label + " (FAILED)" * study.failed(group),
+            study.short_labels[group] + " (FAILED)" * study.failed(group),
             *(study.protocol(group)[at] for at in differing),
             len(group.runs),
             group["images"],
-            *(column[number] for column in columns),
+            *values,
         ]
-        for number, group in enumerate(study.groups)
+        for group, values in shown
     ]
+    protocols = [study.protocol(group) for group, _ in shown]
     titles = header or [study.metric(metric).title for metric in metrics]
     return Table(
         name,
@@ -53,14 +56,14 @@ def _by_group(
         note,
         ["Experiment", *differing.values(), "Seeds", "Images", *titles],
         rows,
-        list(accumulate(map(len, study.blocks.values()))),
+        [at for at in range(1, len(rows) + 1) if protocols[at - 1 : at] != protocols[at : at + 1]],
     )
 
 
 def summary(study: Study) -> Iterator[Table]:
     task = study.task
     names = study.chosen or [name for name in study.measured if "@" not in name]
-    table = _by_group(study, task.name, task.title, MEANS, names)
+    table = _by_group(study, task.name, "Summary", MEANS, names)
     blank: list[Cell] = ["–"] * (len(table.header) - len(names) - 3)
     published: list[list[Cell]] = [
         [
@@ -88,6 +91,7 @@ def channels(study: Study) -> Iterator[Table]:
             MEANS,
             [name, *(f"{name}@{channel}" for channel in study.channels)],
             ["As sent", *study.channels],
+            keep=study.channels_of,
         )
 
 
@@ -102,15 +106,20 @@ def costs(study: Study) -> Iterator[Table]:
     names = [cost.name for cost in COSTS if any(value.exists for value in study.column(cost.name))]
     if names:
         note = "Times are for one image, on the machine that each run used."
-        yield _by_group(study, f"{study.task.name}_cost", "Size and time", note, names)
+        yield _by_group(
+            study,
+            f"{study.task.name}_cost",
+            "Size and time",
+            note,
+            names,
+            keep=lambda group: group.runs[0].results.get("cost"),
+        )
 
 
 def image_by_method(study: Study) -> Iterator[Table]:
     for number, (images, tested) in enumerate(study.test_sets.items(), 1):
         for name in study.shown(study.task.headline):
-            groups = [
-                group for group in tested if study.figures(group, name).notna().any(axis=None)
-            ]
+            groups = [group for group in tested if np.isfinite(study.figures(group, name)).any()]
             if len(groups) < 2:
                 continue
             blocks = [[each for each in block if each in groups] for block in study.blocks.values()]
@@ -125,10 +134,11 @@ def image_by_method(study: Study) -> Iterator[Table]:
                         for value in study.ranked(block, [columns[group][at] for group in block])
                     ),
                 ]
-                for at, image in enumerate(groups[0].runs[0].rows["image"])
+                for at, image in enumerate(groups[0].image_names)
             ]
             header = [
-                f"{group.label} ({study.protocol(group).condition})" if blocks[1:] else group.label
+                study.short_labels[group]
+                + f" ({study.protocol(group).condition})" * (len(blocks) > 1)
                 for group in groups
             ]
             yield Table(
@@ -152,70 +162,71 @@ def paired_tests(study: Study) -> Iterator[Table]:
         "its seeds first. The interval is 95%, and p is two-sided and not adjusted for the number "
         "of tests. It speaks of other images like these, not of other seeds."
     )
-    header = ["A", "B", "Metric", "Images", "A higher", "A − B", "From", "To", "p"]
+    header = ["A", "B", "Tested on", "Metric", "Images", "A higher", "A − B", "From", "To", "p"]
     yield Table(f"{study.task.name}_paired", "Paired tests", note, header, rows)
 
 
 def _pairs(study: Study) -> Iterator[tuple[Group, Group]]:
-    if not study.pairs:
-        for block in study.blocks.values():
-            few = len(block) <= MOST_PAIRED_ROWS
-            yield from combinations(block, 2) if few else ((block[0], each) for each in block[1:])
-    by_label = {group.label: group for group in study.groups}
-    for labels in study.pairs:
-        if by_label.keys() >= set(labels):
-            first, second = (by_label[label] for label in labels)
-            protocols = study.protocol(first), study.protocol(second)
-            if protocols[0] != protocols[1]:
-                one, other = (", ".join(filter(None, protocol)) for protocol in protocols)
-                raise BadSetting(
-                    f"{first.label} ({one}) and {second.label} ({other}) differ in images, size or "
-                    "payload, so they cannot be paired"
-                )
-            if first.rows.empty or second.rows.empty:
-                raise BadSetting("a paired test needs the runs' folders, with per_image.csv")
-            yield first, second
+    for block in study.blocks.values():
+        if study.pairs:
+            yield from named_pairs(study, block)
+        elif len(block) <= MOST_PAIRED_ROWS:
+            yield from combinations(block, 2)
+        else:
+            yield from ((block[0], other) for other in block[1:])
+
+
+def named_pairs(study: Study, block: list[Group]) -> Iterator[tuple[Group, Group]]:
+    """The pairs that the reader named and that can be tested in this block."""
+    named = {
+        label: group
+        for group in block
+        for label in (group.label, study.short_labels[group])
+        if group.has_rows
+    }
+    for first, second in study.pairs:
+        if first in named and second in named and named[first] is not named[second]:
+            yield named[first], named[second]
 
 
 def _paired_test(study: Study, first: Group, second: Group, name: str) -> list[Cell] | None:
-    from scipy.stats import t  # Slow to import, and most runs' own reports have no pair.
-
-    ours, theirs = (
-        study.figures(each, name).mean(axis=1, skipna=False) for each in (first, second)
-    )
-    differences = (ours - theirs).dropna()
-    if len(differences) < 2 or not study.task.is_ranked(name, first["settings"]):
+    if not (first.has_rows and second.has_rows and study.task.is_ranked(name, first["settings"])):
         return None
-    mean, error, freedom = differences.mean(), differences.sem(), len(differences) - 1
-    reach = t.ppf(0.975, freedom) * error
+    differences = study.figures(first, name).mean(axis=1) - study.figures(second, name).mean(axis=1)
+    differences = differences[~np.isnan(differences)]
+    if (count := len(differences)) < 2:
+        return None
+    mean, error = differences.mean(), differences.std(ddof=1) / math.sqrt(count)
+    reach = stdtrit(count - 1, 0.975) * error
     metric = study.metric(name)
     return [
-        first.label,
-        second.label,
+        *(study.short_labels[group] for group in (first, second)),
+        str(study.protocol(first)),
         metric.title,
-        len(differences),
+        count,
         int((differences > 0).sum()),
         *(Value(metric, value) for value in (mean, mean - reach, mean + reach)),
-        Value(P_VALUE, 2 * t.sf(abs(mean) / error, freedom) if error else math.nan),
+        f"{2 * stdtr(count - 1, -abs(mean) / error):.2g}" if error else "–",
     ]
 
 
 def per_image(study: Study) -> Iterator[Table]:
     """For a report on one run."""
     group, *others = study.tested
-    if others or len(group.runs) > 1 or group.rows.empty:
+    if others or len(group.runs) > 1 or not group.has_rows:
         return
     names = study.shown(name for name in study.measured if "@" not in name and name != "fits")
     columns = [study.image_values(group, name) for name in names]
-    kept = group.rows.get(study.task.promise, group.rows["fits"])
+    rows = group.runs[0].rows
+    kept = rows.get(study.task.promise, rows["fits"])
     outcomes = [
         "no room" if not fits else "fits" if promise == 1 else "FAILED"
-        for fits, promise in zip(group.rows["fits"], kept, strict=True)
+        for fits, promise in zip(rows["fits"], kept, strict=True)
     ]
     yield Table(
         "images",
         "Test images",
         "The run's per_image.csv has every figure.",
         ["Image", "Result", *(study.metric(name).title for name in names)],
-        [list(row) for row in zip(group.rows["image"], outcomes, *columns, strict=True)],
+        [list(row) for row in zip(rows["image"], outcomes, *columns, strict=True)],
     )

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Values: TypeAlias = dict[str, Any]
 
 FITS = Metric("fits", "Fits", 3, "max")
-REFUSED = Metric("refused", "Refused", 3, "min")
+REFUSED = Metric("refused", "Refused", 3)  # Worse than success, and better than a wrong answer.
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The runs of one task, and the rules by which they are compared."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,8 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from steglight.arrays import Array
 from steglight.evaluation.exhibits import Value
 from steglight.evaluation.groups import Group, grouped, labels
 from steglight.evaluation.metrics import Metric
@@ -35,6 +38,9 @@ class Protocol(NamedTuple):
     def images(self) -> str:
         return f"{self.data}, {self.size}"
 
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self))
+
 
 class Study:
     """`groups` are the rows of its tables. Those with one protocol form a block.
@@ -55,12 +61,17 @@ class Study:
         self.pairs = pairs
         self.groups = grouped(runs)
         self.tested = list(self.groups)  # Without the baselines that came along with them.
-        self._figures: dict[tuple[Group, str], pd.DataFrame] = {}
+        self._figures: dict[tuple[Group, str], Array] = {}
+        # One set of test images has one name, whatever its runs were trained on.
         self._data_names: dict[str, str] = {}
+        for group in sorted(self.groups, key=lambda group: len(group.data_name)):
+            digest, name = group.test_digest, group.data_name
+            taken = name in self._data_names.values()
+            self._data_names.setdefault(digest, f"{name} #{digest[:4]}" if taken else name)
         self.baselines = {
             group: baseline for group in self.tested if (baseline := self._baseline(group))
         }
-        named = labels(self.groups, lambda group: group["experiment"])
+        named = labels(self.groups, _experiment)
         for group, label in zip(self.groups, named, strict=True):
             group.label = label
         self.groups.sort(key=lambda group: (group["experiment"], group.label))
@@ -69,6 +80,12 @@ class Study:
             blocks[self.protocol(group)].append(group)
         self.blocks = dict(sorted(blocks.items(), key=lambda item: _natural(item[0])))
         self.groups = [group for block in self.blocks.values() for group in block]
+        # Beside its protocol, a row needs only what tells it from the others of its block.
+        self.short_labels = {
+            group: label
+            for block in self.blocks.values()
+            for group, label in zip(block, labels(block, _experiment), strict=True)
+        }
 
     def _baseline(self, group: Group) -> Group | None:
         """It joins the groups, unless it is among them already."""
@@ -89,15 +106,13 @@ class Study:
 
     def protocol(self, group: Group) -> Protocol:
         parts = group["data"].values()
-        digest = "".join(part["test_digest"] for part in parts)
-        if digest not in self._data_names:
-            taken = group.data_name in self._data_names.values()
-            self._data_names[digest] = group.data_name + f" #{digest[:4]}" * taken
         sizes = (f"{part['size']}²" if part["size"] else "own size" for part in parts)
         size = " + ".join(dict.fromkeys(sizes))
         if group["settings"].get("datamodule.colour"):
             size += ", RGB"
-        return Protocol(self._data_names[digest], size, self.task.condition(group["settings"]))
+        return Protocol(
+            self._data_names[group.test_digest], size, self.task.condition(group["settings"])
+        )
 
     @cached_property
     def test_sets(self) -> dict[str, list[Group]]:
@@ -155,20 +170,24 @@ class Study:
         """The measured metrics to show: the reader's choice, or else `default`."""
         return [name for name in self.chosen or default if name in self.measured]
 
-    def figures(self, group: Group, name: str) -> pd.DataFrame:
-        """A row for each image and a column for each seed, with NaN for what was not measured."""
+    def figures(self, group: Group, name: str) -> Array:
+        """(images, seeds), with NaN for what was not measured. Empty if a run lacks its rows."""
         if (group, name) not in self._figures:
-            columns = {}
-            for number, run in enumerate(group.runs):
-                rows = run.rows.reindex(columns=[name, "fits", self.task.promise or "fits"])
-                column, fits, kept = (rows.iloc[:, at].astype(float) for at in range(3))
-                if self._needs_room(group, name):
-                    column = column.where((fits == 1) & (kept == 1))
-                elif name in self.task.zero_without_room:
-                    column = column.where(kept != 0, 0)
-                columns[number] = column
-            self._figures[group, name] = pd.DataFrame(columns)
+            seeds = [self._of_run(group, run.rows, name) for run in group.runs]
+            whole = all(map(len, seeds))
+            self._figures[group, name] = np.stack(seeds, 1) if whole else np.empty((0, len(seeds)))
         return self._figures[group, name]
+
+    def _of_run(self, group: Group, rows: pd.DataFrame, name: str) -> Array:
+        figures, fits, kept = (
+            np.array(rows[key], float) if key in rows else np.full(len(rows), np.nan)
+            for key in (name, "fits", self.task.promise or "fits")
+        )
+        if self._needs_room(group, name):
+            figures[(fits != 1) | (kept != 1)] = np.nan
+        elif name in self.task.zero_without_room:
+            figures[kept == 0] = 0
+        return figures
 
     def _needs_room(self, group: Group, name: str) -> bool:
         """Whether the figure means nothing on an image that carried nothing."""
@@ -184,27 +203,26 @@ class Study:
         names = name, *together
         stored = [run["metrics"].get(name) for run in group.runs]
         having = [self._having(other, names) for other in self.blocks[self.protocol(group)]]
-        shared = pd.Series(True, range(total))
+        shared = np.ones(total, bool)
         for mask in having:
-            shared &= mask if mask is not None and mask.any() else True
+            if mask.any():
+                shared &= mask
         own = self._having(group, names)
-        if own is None:
+        if not len(own):
             return self._without_rows(group, metric, stored, bool(shared.all()))
         if not own.any():
             return Value(metric)
         if shared.all() and not self.failed(group):
             return _across(metric, stored)
         images = shared if shared.any() else own
-        value = _across(metric, self.figures(group, name)[images].mean())
+        value = _across(metric, self.figures(group, name)[images].mean(axis=0))
         count = None if images.all() else int(images.sum())
         return replace(value, images=count, comparable=bool(shared.any()))
 
-    def _having(self, group: Group, names: Sequence[str]) -> "pd.Series[bool] | None":
-        """Which images have all these figures in every seed. None if a run lacks its rows."""
-        if any(run.rows.empty for run in group.runs):
-            return None
-        figures = pd.concat([self.figures(group, name) for name in names], axis=1)
-        return figures.notna().all(axis=1)
+    def _having(self, group: Group, names: Sequence[str]) -> Array:
+        """Which images have all these figures in every seed."""
+        missing = np.isnan(np.hstack([self.figures(group, name) for name in names]))
+        return np.asarray(~missing.any(axis=1))
 
     def _without_rows(
         self, group: Group, metric: Metric, stored: list[float | None], others_whole: bool
@@ -227,11 +245,11 @@ class Study:
 
     def image_values(self, group: Group, name: str) -> list[Value]:
         """One for each image, if every seed has it."""
-        figures, metric = self.figures(group, name), self.metric(name)
-        pairs = zip(
-            figures.mean(axis=1, skipna=False), figures.std(axis=1, skipna=False), strict=True
-        )
-        return [Value(metric, *pair) for pair in pairs]
+        metric = self.metric(name)
+        return [
+            Value(metric) if np.isnan(seeds).any() else _across(metric, seeds)
+            for seeds in self.figures(group, name)
+        ]
 
     def failed(self, group: Group) -> bool:
         return any(run["metrics"].get(self.task.promise, 1) < 1 for run in group.runs)
@@ -272,8 +290,16 @@ class Study:
 
 
 def _across(metric: Metric, seeds: Iterable[float | None]) -> Value:
-    figures = pd.Series(list(seeds), dtype=float)
-    return Value(metric, float(figures.mean()), float(figures.std()))
+    figures = np.array([figure for figure in seeds if figure is not None], float)
+    return Value(
+        metric,
+        float(figures.mean()) if len(figures) else math.nan,
+        float(figures.std(ddof=1)) if len(figures) > 1 else math.nan,
+    )
+
+
+def _experiment(group: Group) -> str:
+    return str(group["experiment"])
 
 
 def _natural(protocol: Protocol) -> list[object]:

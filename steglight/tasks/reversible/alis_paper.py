@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 
 from steglight.evaluation.exhibits import Cell, Exhibit, Mosaic, Panel, Plot, Series, Table, Value
 from steglight.evaluation.groups import Group
@@ -54,8 +53,8 @@ FILE_NAMES = {
 
 
 def exhibits(study: Study) -> Iterator[Exhibit]:
-    rs = [group for group in study.groups if group["method"] in RS_METHODS and len(group.rows)]
-    rs = sorted(filter(_plane, rs), key=_plane)
+    rs = [group for group in study.groups if group["method"] in RS_METHODS]
+    rs = sorted((group for group in rs if group.has_rows and _plane(group)), key=_plane)
     alis = [group for group in rs if group["method"] in ALIS_METHODS]
     yield _table_1(study, rs)
     if alis and len(study.tested) > 1:
@@ -79,7 +78,7 @@ def _table_1(study: Study, groups: list[Group]) -> Table:
     for group in groups:
         if (plane := _plane(group)) > 4:
             continue
-        names = [FILE_NAMES.get(PurePosixPath(name).stem.lower()) for name in group.rows["image"]]
+        names = [FILE_NAMES.get(PurePosixPath(name).stem.lower()) for name in group.image_names]
         for image in filter(None, dict.fromkeys(names)):
             theirs = map(Value, metrics, [*TABLE_1[image][plane - 1], np.nan])
             published: list[Cell] = [image, plane, "ALIS, published", "256²", "capacity", *theirs]
@@ -101,7 +100,7 @@ def _table_1(study: Study, groups: list[Group]) -> Table:
 
 def _ber_by_plane(study: Study, groups: list[Group]) -> Plot:
     boxes = [
-        Series(group.label, group["method"], [place], list(group.rows.get("ber", [])), "box")
+        Series(group.label, group["method"], [place], study.figures(group, "ber").ravel(), "box")
         for place, group in enumerate(groups)
     ]
     planes = [str(_plane(group)) for group in groups]
@@ -113,8 +112,9 @@ def _ber_by_plane(study: Study, groups: list[Group]) -> Plot:
 def _scatter(study: Study, groups: list[Group], x: str, y: str) -> Panel:
     points = []
     for group in groups:
-        both = pd.concat([study.figures(group, name).stack() for name in (x, y)], axis=1).dropna()
-        points.append(Series(group.label, group["method"], list(both[0]), list(both[1]), "points"))
+        xs, ys = (study.figures(group, name).ravel() for name in (x, y))
+        both = ~np.isnan(xs + ys)
+        points.append(Series(group.label, group["method"], xs[both], ys[both], "points"))
     return Panel(study.metric(x).title, study.metric(y).title, points)
 
 

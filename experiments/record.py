@@ -51,6 +51,9 @@ for name in ("transport_shipped", "pee"):
     RUNS[f"{name}_kodak_10000"] = f"experiment={name} {KODAK} payload=10000"
     for payload in ("10000", "20000", "0.5bpp"):
         RUNS[f"{name}_{payload}"] = f"experiment={name} {STANDARD} payload={payload}"
+RUNS["mhm_kodak_10000"] = f"experiment=mhm {KODAK} payload=10000"
+for payload in ("10000", "20000"):
+    RUNS[f"mhm_{payload}"] = f"experiment=mhm {STANDARD} payload={payload}"
 for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"

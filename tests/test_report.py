@@ -283,9 +283,11 @@ def test_chosen_columns_best_in_bold_and_a_paired_test(steglight, attempt):
     attempt("report", "runs", "--compare", "ours", "other").fails_with("same images", "64²")
     attempt("report", "runs", "--columns", "pnsr").fails_with("pnsr", "psnr")
     if shutil.which("pdflatex"):
+        # A minimal TeX has no booktabs.
+        rules = "".join(rf"\let\{place}rule\hline" for place in ("top", "mid", "bottom"))
         inputs = "".join(rf"\input{{{path}}}\par" for path in files.glob("*.tex"))
         Path("paper.tex").write_text(
-            rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+            rf"\documentclass{{article}}{rules}\begin{{document}}{inputs}\end{{document}}"
         )
         subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True)
 

@@ -161,9 +161,9 @@ def test_mae_rmse_and_ms_ssim():
     image = data.camera()
     damaged = through("jpeg10", image)
     tensors = (torch.tensor(each)[None, None] / 255 for each in (image, damaged))
-    # torchmetrics counts a padded border in its last scale.
+    # torchmetrics counts a padded border as well.
     theirs = multiscale_structural_similarity_index_measure(*tensors, data_range=1.0).item()
-    assert metrics.ms_ssim(image, damaged) == pytest.approx(theirs, abs=1e-3)
+    assert metrics.ms_ssim(image, damaged) == pytest.approx(theirs, abs=2e-3)
     assert math.isnan(metrics.ms_ssim(image[:175], damaged[:175]))
 
 

@@ -65,11 +65,12 @@ class Palette:
 
 
 def draw_plot(plot: Plot, palette: Palette) -> Figure:
-    columns = 2 if len(plot.panels) == 4 else min(len(plot.panels), 3)
-    rows = -(-len(plot.panels) // columns)
+    panels = [panel for panel in plot.panels if panel.series]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = -(-len(panels) // columns)
     figure = Figure(layout="constrained")
     legend: dict[str, Line2D] = {}
-    for number, panel in enumerate(plot.panels, 1):
+    for number, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number, xlabel=panel.x, ylabel=panel.y)
         for series in panel.series:
             look = palette.look(series)

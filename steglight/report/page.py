@@ -153,7 +153,7 @@ def _chapter(
     for exhibit in exhibits:
         if isinstance(exhibit, Table) and exhibit.rows:
             chapter.tables.append(exhibit)
-        elif isinstance(exhibit, Plot) and exhibit.panels:
+        elif isinstance(exhibit, Plot) and any(panel.series for panel in exhibit.panels):
             figure, png = drawing.draw_plot(exhibit, palette), io.BytesIO()
             figure.savefig(png, format="png", dpi=160)
             figure.set_layout_engine("none")  # It is laid out now, and once is slow enough.

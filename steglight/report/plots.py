@@ -197,7 +197,7 @@ def pictures(study: Study) -> Iterator[Mosaic]:
         "Large pictures are cut to their centre, and never scaled down.",
         {
             row: {
-                titles.get(name, name): found[name]
+                titles.get(name, name.replace("_", " ").capitalize()): found[name]
                 for name in sorted(found, key=[*titles, *found].index)
             }
             for row, found in rows.items()

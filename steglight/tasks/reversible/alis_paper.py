@@ -114,7 +114,8 @@ def _scatter(study: Study, groups: list[Group], x: str, y: str) -> Panel:
     for group in groups:
         xs, ys = (study.figures(group, name).ravel() for name in (x, y))
         both = ~np.isnan(xs + ys)
-        points.append(Series(group.label, group["method"], xs[both], ys[both], "points"))
+        if both.any():
+            points.append(Series(group.label, group["method"], xs[both], ys[both], "points"))
     return Panel(study.metric(x).title, study.metric(y).title, points)
 
 

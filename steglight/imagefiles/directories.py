@@ -22,7 +22,7 @@ SUB_IFDS, EXIF, GPS = 330, 34665, 34853
 POINTERS = (SUB_IFDS, 400, EXIF, GPS, 40965)
 # The tags that give the offsets and the sizes of strips, of tiles and of a thumbnail.
 SEGMENTS = {273: 279, 324: 325, 513: 514}
-DEEPEST = 4
+DEEPEST, MOST_EXIF_TAGS = 4, 1000
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,13 @@ class Directory:
 
 
 class Structure:
-    """Raises `ValueError` for a damaged file. Unless `strict`, a first table is enough."""
+    """Raises `ValueError` unless there is a first page. Lesser faults are listed in `damage`."""
 
-    def __init__(self, data: bytes, strict: bool = True) -> None:
+    def __init__(self, data: bytes) -> None:
         if data[:2] not in (b"II", b"MM") or len(data) < 16:
             raise ValueError("it has no TIFF header")
-        self.data, self.strict = data, strict
+        self.data = data
+        self.damage: list[str] = []
         self.order = "<" if data[:2] == b"II" else ">"
         self.big = b"+" in data[2:4]
         self.word = struct.Struct(self.order + "IQ"[self.big])  # An offset.
@@ -93,13 +94,16 @@ class Structure:
         self._allowance = 8 * len(data) + (1 << 26)
         self.pages = self._chain(self.word.unpack_from(data, self.word.size)[0], 0)
         if not self.pages:
-            raise ValueError("it has no pages")
+            raise ValueError(next(iter(self.damage), "it has no pages"))
+        self.end = max(end for _, end in self._extents())
+        if self.end > len(data):
+            self.damage.append("the samples of a page lie past its end")
 
     def directories(self) -> Iterator[Directory]:
         for page in self.pages:
             yield from page.family()
 
-    def extents(self) -> Iterator[tuple[int, int]]:
+    def _extents(self) -> Iterator[tuple[int, int]]:
         """The start and end of every directory, value, strip and tile."""
         for directory in self.directories():
             yield directory.offset, directory.end
@@ -111,25 +115,23 @@ class Structure:
 
     def _chain(self, offset: int, depth: int) -> list[Directory]:
         chain: list[Directory] = []
-        while offset:
-            if offset in self._seen and self.strict:
-                raise ValueError("its list of pages runs in a circle")
-            if offset in self._seen or (chain and not self.strict and not self._fits(offset)):
-                break
+        while offset and offset not in self._seen and self._fits(offset):
             chain.append(self._directory(offset, depth))
             offset = chain[-1].next
+        if offset in self._seen:
+            self.damage.append("its list of pages runs in a circle")
+        elif offset:
+            self.damage.append("one of its pages lies past its end")
         return chain
 
     def _fits(self, offset: int) -> bool:
         start = offset + self.length.size
         return start <= len(self.data) and (
             start + self.length.unpack_from(self.data, offset)[0] * self.entry.size
-            <= len(self.data) - self.word.size * self.strict
+            <= len(self.data)
         )
 
     def _directory(self, offset: int, depth: int) -> Directory:
-        if not self._fits(offset):
-            raise ValueError("a directory of its pages or tags lies past its end")
         self._seen.add(offset)
         start = offset + self.length.size
         end = start + self.length.unpack_from(self.data, offset)[0] * self.entry.size
@@ -139,7 +141,7 @@ class Structure:
             offset,
             end + self.word.size,
             self.order,
-            list(filter(None, found)),
+            list(found),
             *self.word.unpack(following),
         )
         for code in POINTERS if depth < DEEPEST else ():
@@ -152,24 +154,27 @@ class Structure:
         for offset in offsets:
             if offset in self._seen or not offset:
                 continue
-            try:
-                if code == SUB_IFDS:
-                    children += self._chain(offset, depth)
-                else:
-                    children.append(self._directory(offset, depth))
-            except ValueError:
-                # Programs that do not know EXIF leave its pointer behind, pointing at anything.
-                if self.strict and (code == SUB_IFDS or offset >= len(self.data)):
-                    raise
+            if code == SUB_IFDS:
+                children += self._chain(offset, depth)
+            elif offset >= len(self.data) or (self._is_table(offset) and not self._fits(offset)):
+                self.damage.append("a directory of its tags lies past its end")
+            elif self._is_table(offset):
+                children.append(self._directory(offset, depth))
         return children
 
-    def _field(self, code: int, type: int, count: int, slot: bytes) -> Field | None:
+    def _is_table(self, offset: int) -> bool:
+        """Programs that do not know EXIF leave its pointer behind, pointing at anything."""
+        start = self.data[offset : offset + self.length.size + 4].ljust(12, b"\0")
+        (count,) = self.length.unpack_from(start)
+        _, type = struct.unpack_from(self.order + "HH", start, self.length.size)
+        return bool(count < MOST_EXIF_TAGS and type in TYPES)
+
+    def _field(self, code: int, type: int, count: int, slot: bytes) -> Field:
         size = count * size_of(type)
         (offset,) = self.word.unpack(slot)
         if size > len(slot) and offset + size > len(self.data):
-            if self.strict:
-                raise ValueError(f"the value of its tag {code} lies past its end")
-            return None
+            self.damage.append(f"the value of its tag {code} lies past its end")
+            size = 0
         self._allowance -= size + 200
         if self._allowance < 0:
             raise ValueError("its directories overlap")
@@ -191,7 +196,7 @@ def append_directory(file: bytearray, fields: Iterable[Field]) -> int:
     """Add a directory and its values to a classic TIFF, so that the file ends with its link."""
     order = "<" if file[:2] == b"II" else ">"
     table = []
-    for entry in sorted(fields, key=lambda entry: entry.code):
+    for entry in sorted((each for each in fields if each.value), key=lambda entry: entry.code):
         slot = entry.value
         if len(slot) > 4:
             file += bytes(len(file) % 2)

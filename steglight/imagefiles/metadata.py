@@ -16,7 +16,7 @@ IPTC_RESOURCE = 0x0404
 def parse_exif(block: bytes | None) -> Structure | None:
     """A malformed block is common, and is carried along unread."""
     try:
-        return Structure(block, strict=False) if block else None
+        return Structure(block) if block else None
     except ValueError:
         return None
 

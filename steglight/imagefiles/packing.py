@@ -41,7 +41,7 @@ def as_small_as(size: int, compress: Callable[[Effort], bytes], efforts: Sequenc
 
 def deflate(raw: bytes | Array, like: bytes = b"") -> bytes:
     """A zlib stream, made with about the effort that the header of `like` tells of."""
-    level = (3, 5, 7, 9)[like[1] >> 6] if like else 6  # GDAL's default is 7.
+    level = (3, 5, 6, 9)[like[1] >> 6] if like else 6
     return as_small_as(
         len(like), lambda effort: bytes(imagecodecs.deflate_encode(raw, effort)), (level, 10)
     )

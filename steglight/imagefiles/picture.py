@@ -50,7 +50,8 @@ class Picture:
     fixed_bands: tuple[int, ...] = ()  # Bands that the file cannot change pixel by pixel.
     mask: Array | None = None  # (frames, height, width): true where there is no data.
     significant_bits: int | None = None
-    hazards: tuple[str, ...] = ()
+    hazards: tuple[str, ...] = ()  # Why marking would harm the file.
+    damage: str | None = None  # What is wrong with the file, beyond these samples.
 
     format: str | None = None
     data: bytes = field(default=b"", repr=False)  # The file that was read.
@@ -122,6 +123,8 @@ class Picture:
         if self.mask is not None and self.mask.any():
             # A stego that needs no mask to be read is the better one.
             return self._without_masked_values(self.mask) or self._without_masked_samples(self.mask)
+        if self.alpha and "geo tags" in self.essentials:  # To GDAL, alpha is a mask.
+            return self._without_masked_values(self.samples[..., self.alpha[0]] == 0) or self
         if self.significant_bits and self.nodata is None and not self.reserved:
             return self._significant(self.significant_bits) or self
         return self

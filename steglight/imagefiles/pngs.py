@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -78,16 +79,12 @@ class File:
     def chunk(self, kind: bytes) -> bytes | None:
         return next((body for name, body in self.chunks if name == kind), None)
 
-    def holding(self, frame: Array) -> "File":
-        """With other samples, filtered as the old ones were."""
-        rows = png_rows.filtered(self.header, frame, png_rows.filters(self.header, self.stream))
-        return replace(self, stream=packing.deflate(rows, like=self.stream))
-
-    def laid_out_for(self, frame: Array, depth: int, colour_type: int) -> "File":
-        header = replace(self.header, depth=depth, colour_type=colour_type)
-        indexed = colour_type == PALETTE or depth < 8
-        rows = png_rows.filtered(header, frame, repeat(png_rows.NONE if indexed else None))
-        return replace(self, header=header, stream=packing.deflate(rows))
+    def holding(self, frame: Array, **layout: Any) -> "File":
+        """With other samples, and perhaps another depth or colour type. Rows keep their filters."""
+        header = replace(self.header, **layout)
+        filters = png_rows.filters(self.header, self.stream) if self.stream else repeat(None)
+        rows = png_rows.filtered(header, frame, filters)
+        return replace(self, header=header, stream=packing.deflate(rows, like=self.stream))
 
 
 def decode(data: bytes) -> Picture:
@@ -156,7 +153,9 @@ def contract(data: bytes, layout: bytes) -> bytes:
     chunks = [chunk for chunk in file.chunks if chunk[0] not in PACKED]
     for kind, place, _ in listed:
         chunks.insert(min(place, chunks.index((b"IDAT", b""))), (kind, bodies.get(kind, b"")))
-    return replace(file, chunks=chunks).laid_out_for(frame, depth, colour_type).to_bytes()
+    return (
+        replace(file, chunks=chunks).holding(frame, depth=depth, colour_type=colour_type).to_bytes()
+    )
 
 
 def recompress(data: bytes, recipe: bytes) -> bytes:
@@ -210,7 +209,7 @@ def _with_bands(frame: Array, bands: int) -> Array:
 
 def _expanded(file: File, frame: Array) -> File:
     kept = replace(file, chunks=[chunk for chunk in file.chunks if chunk[0] not in PACKED])
-    return kept.laid_out_for(frame, 8 * frame.itemsize, COLOUR_TYPES[frame.shape[2]])
+    return kept.holding(frame, depth=8 * frame.itemsize, colour_type=COLOUR_TYPES[frame.shape[2]])
 
 
 def _rewrite(file: File, expanded: bool, samples: Image) -> bytes:

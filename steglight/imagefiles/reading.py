@@ -24,8 +24,12 @@ def format_of(path: Path) -> str | None:
     return format.name if format else None
 
 
-def read(path: Path) -> Picture:
-    """The file's picture, with what its sidecars say of its samples."""
+def read(path: Path, tolerant: bool = False) -> Picture:
+    """The file's picture, with what its sidecars say of its samples.
+
+    If `tolerant`, a file that is damaged only beyond these samples is taken, and says so in
+    `damage`: a payload may still be had from it.
+    """
     with _reading(path):
         start = formats.start_of(path)
         if reason := formats.why_unsupported(path, start):
@@ -36,6 +40,8 @@ def read(path: Path) -> Picture:
         if path.stat().st_size > 3 * MAX_SAMPLES:
             raise BadImage("the file is larger than any image within the limit")
         picture = decode(format, path.read_bytes())
+        if picture.damage and not tolerant:
+            raise ValueError(picture.damage)
 
     digests = cache(_reading(path)(picture.digests))
     return sidecar_files.apply(path, replace(picture, digests=digests))

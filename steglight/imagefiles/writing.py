@@ -79,7 +79,8 @@ def _checked(path: Path, format: Format, picture: Picture, undo: bytes = b"") ->
         else:
             data = format.module.encode(picture)
         found = decode(format, undoing.apply(format, data, undo))
-        lost = _losses(picture, found)
+        # A program that saved the stego again may have added an alpha band that the layout lacks.
+        lost = _losses(*map(_without_opaque_alpha, (picture, found)) if undo else (picture, found))
         if own and not undo:
             digests = found.digests()
             lost += [kind for kind, digest in picture.digests().items() if digest != digests[kind]]
@@ -107,6 +108,13 @@ def _describe(picture: Picture) -> str:
     frames, _, _, bands = picture.samples.shape
     lowest, highest = picture.value_range
     return f"samples ({frames} × {bands}-band {picture.colour}, from {lowest} to {highest})"
+
+
+def _without_opaque_alpha(picture: Picture) -> Picture:
+    bands = picture.samples.shape[3]
+    if picture.alpha != (bands - 1,) or picture.samples[..., -1].min() < picture.value_range[1]:
+        return picture
+    return replace(picture, samples=picture.samples[..., :-1], alpha=())
 
 
 def _losses(wanted: Picture, found: Picture) -> list[str]:

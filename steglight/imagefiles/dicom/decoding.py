@@ -45,7 +45,7 @@ def decode(data: bytes) -> Picture:
     if compressed:
         frames = compression.frames(dataset, file.pixel_data, file.syntax)
         if any(frame.is_lossy for frame in frames):
-            return replace(decode(lossy.decompressed(file)), uncompressed=False)
+            return replace(decode(lossy.decompressed(file)), uncompressed=False, damage=file.damage)
         cells = np.stack([frame.decode() for frame in frames])
         store = partial(_store_compressed, file, frames, cells)
     else:
@@ -62,6 +62,7 @@ def decode(data: bytes) -> Picture:
         bounds=_bounds(dataset, samples, value_range, padding),
         fixed_bands=(1, 2) if _shares_chroma(dataset) and not compressed else (),
         hazards=_hazards(file),
+        damage=file.damage,
         digests=contents.later(partial(parts, file, cells, samples)),
         rewrite=lambda new: store(_cells(cells, samples, new, dataset.BitsStored)),
         uncompressed=not (compressed or file.deflated),
@@ -73,8 +74,8 @@ def _check(file: File) -> None:
     if "FloatPixelData" in dataset or "DoubleFloatPixelData" in dataset:
         raise BadImage("it has float samples")
     if files.PIXEL_DATA not in file.raw:
-        if files.is_image(dataset) or not dataset:
-            raise ValueError("its pixel data is missing")
+        if files.is_image(dataset) or not dataset or file.damage:
+            raise ValueError(file.damage or "its pixel data is missing")
         raise BadImage("it is a DICOM file without an image")
     if missing := [keyword for keyword in NEEDED if dataset.get(keyword) is None]:
         raise ValueError(f"it lacks the tag {missing[0]}")

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 from pydicom import Dataset, uid
+from pydicom.multival import MultiValue
 from pydicom.pixels.processing import convert_color_space
 
 from steglight.arrays import Array
@@ -21,14 +22,21 @@ def decompressed(file: files.File) -> bytes:
         method = "ISO_15444_15" if "High-Throughput" in syntax.name else "ISO_15444_1"
     # Until now the transfer syntax told of the loss.
     dataset.LossyImageCompression = "01"
-    if not dataset.get("LossyImageCompressionMethod"):
-        dataset.LossyImageCompressionMethod = method
-    if not dataset.get("LossyImageCompressionRatio"):
-        dataset.LossyImageCompressionRatio = f"{len(dataset.PixelData) / len(file.pixel_data):.2f}"
+    methods, ratios = (_values(dataset, f"LossyImageCompression{x}") for x in ("Method", "Ratio"))
+    if method not in methods:
+        dataset.LossyImageCompressionMethod = methods = [*methods, method]
+    if len(ratios) == len(methods) - 1:
+        ratio = len(dataset.PixelData) / len(file.pixel_data)
+        dataset.LossyImageCompressionRatio = [*ratios, f"{ratio:.2f}"]
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     written = io.BytesIO()
     dataset.save_as(written, implicit_vr=False, little_endian=True)
     return written.getvalue()
+
+
+def _values(dataset: Dataset, keyword: str) -> list[object]:
+    value = dataset.get(keyword)
+    return list(value) if isinstance(value, MultiValue) else [value] if value else []
 
 
 def _decompress(dataset: Dataset, syntax: uid.UID) -> None:

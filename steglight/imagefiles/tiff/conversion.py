@@ -57,7 +57,7 @@ def with_metadata(picture: Picture, file: File) -> Picture:
     )
     others = directory.fields.keys() - LAYOUT - CARRIED
     extras = {f"TIFF tag {TIFF.TAGS.get(code, str(code))}" for code in others}
-    if file.data[file.end + 4 :].strip(b"\0"):
+    if file.data[file.structure.end + 4 :].strip(b"\0"):
         extras.add(contents.TRAILER)
     if len(file.frames) > 1:
         extras.add("tags of its further pages")

@@ -25,6 +25,16 @@ ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 def decode(data: bytes) -> Picture:
     file = File(data)
+    try:
+        return _picture(file)
+    except Exception as error:
+        # What the decoder says of samples that are not there would hide the cause.
+        if file.structure.damage:
+            raise ValueError(file.structure.damage[0]) from error
+        raise
+
+
+def _picture(file: File) -> Picture:
     first, image = file.frames[0], file.frames[0].image
     geo = bool(GEO_TAGS & first.directory.fields.keys())
     _check(file, geo)
@@ -48,9 +58,11 @@ def decode(data: bytes) -> Picture:
         reserved=tuple({int(p.image.nodata) for p in file.frames if 0 in p.image.databytecounts}),
         mask=mask,
         hazards=(contents.C2PA,) * any(C2PA in page.directory.fields for page in file.pages),
+        damage=next(iter(file.structure.damage), None),
         digests=contents.later(partial(parts, file, samples, mask)),
         rewrite=partial(_rewrite, file, samples),
-        uncompressed=all(page.image.compression == COMPRESSION.NONE for page in file.frames),
+        uncompressed=file.structure.end <= len(file.data)
+        and all(page.image.compression == COMPRESSION.NONE for page in file.frames),
         layout=partial(expansion.layout, file) if first.is_packed else None,
     )
     return conversion.with_metadata(_with_gdal_tags(picture, first), file)
@@ -76,7 +88,7 @@ def _check(file: File, geo: bool) -> None:
     # ImageJ may list only the first page of a stack, whose frames then follow one another.
     unlisted = _stack_size(first) > len(file.pages) and image.compression == COMPRESSION.NONE
     if unlisted and image.dataoffsets[0] + _stack_size(first) * image.nbytes > len(file.data):
-        raise ValueError(f"it ends before its {_stack_size(first)} frames do")
+        file.structure.damage.append(f"it ends before its {_stack_size(first)} frames do")
 
 
 def _stack_size(page: Page) -> int:

@@ -99,9 +99,6 @@ class File:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.structure = Structure(data)
-        self.end = max(end for _, end in self.structure.extents())
-        if self.end > len(data):
-            raise ValueError("the samples of a page lie past its end")
         # Without these, tifffile would look for the pages of special kinds of file by itself.
         self.reader = TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False)
         self.pages = [self.page(directory) for directory in self.structure.pages]

@@ -51,7 +51,7 @@ def parts(file: File, samples: Image, mask: Array | None) -> Iterator[contents.P
             yield from ((kind, part) for part in _samples(file, page))
     if mask is not None:
         yield contents.MASKS, _little_endian(samples[mask])
-    end = file.end + 4 * has_leaders(file.data)
+    end = file.structure.end + 4 * has_leaders(file.data)
     yield contents.TRAILER, file.data[end:].strip(b"\0")
 
 

@@ -67,6 +67,7 @@ def change(file: File, page: Page, tags: Tags, new: Array, old: Array | None = N
     ):
         offset, size = places[index]
         raw = file.data[offset : offset + size]
+        size = len(raw)
         if tags and (size or page.is_packed):
             written[index] = _encode(target, segment, recipe=recipe)
         elif np.array_equal(segment, before):

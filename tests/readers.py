@@ -41,6 +41,10 @@ print(json.dumps({path: report(path) for path in sys.argv[1:]}))
 """
 
 
+def installed():
+    return all(map(shutil.which, ["dciodvfy", "dcmdump", "gdalinfo", "opj_decompress", "pngcheck"]))
+
+
 def need(*programs):
     if missing := [program for program in programs if not shutil.which(program)]:
         pytest.skip(f"{', '.join(missing)} is not installed")

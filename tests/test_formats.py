@@ -1,6 +1,7 @@
 """Each file format through `embed` and `extract`, as a reader of its own sees it."""
 
 import collections
+import re
 from pathlib import Path
 
 import imagecodecs
@@ -11,6 +12,7 @@ import PIL.PngImagePlugin
 import png
 import pydicom
 import pytest
+import readers
 import tifffile
 from conftest import load
 
@@ -251,6 +253,11 @@ def as_seen(path):
     """By another library than steglight uses for the format, where there is one."""
     path = Path(path)
     if path.suffix == ".dcm":
+        if (
+            "Process" in pydicom.dcmread(path).file_meta.TransferSyntaxUID.name
+            and path.name != "us_jpeg.dcm"
+        ):
+            readers.run("dcmdjpeg", path, path := "plain.dcm")
         return pydicom.dcmread(path).pixel_array
     if path.suffix == ".png" and png.Reader(str(path)).read()[3]["bitdepth"] == 16:
         return np.array(png.Reader(str(path)).read_flat()[2])
@@ -265,20 +272,86 @@ def as_seen(path):
     )
 
 
-def test_real_files_round_trip_or_are_refused_for_a_named_reason(shared, attempt):
-    counts = collections.Counter()
-    for path in sorted(shared.glob("formats/*/*")):
-        suffix = ".tif" if "cmyk" in path.name else ".png" if path.suffix == ".jpg" else path.suffix
-        outcome = attempt("embed", path, "-m", "id", "-o", f"marked{suffix}", "--public", "--force")
+def layout_of(path):
+    """How the samples are stored, and the tags that Pillow, tifffile or pydicom finds."""
+    path = Path(path)
+    if path.suffix == ".dcm":
+        dataset = pydicom.dcmread(path)
+        tags = {element.tag: element.value for element in dataset if element.tag.group != 0x7FE0}
+        return dataset.file_meta.TransferSyntaxUID, tags
+    if path.suffix == ".png":
+        return [
+            chunk for chunk in png.Reader(bytes=path.read_bytes()).chunks() if chunk[0] != b"IDAT"
+        ]
+    if path.suffix in (".tif", ".tiff"):
+        with tifffile.TiffFile(path) as file:
+            places = (273, 279, 324, 325)
+            tags = (tag for page in file.pages for tag in page.aspage().tags)
+            return [(tag.code, str(tag.value)) for tag in tags if tag.code not in places]
+    with PIL.Image.open(path) as image:
+        return image.mode, image.getpalette(), image.info
+
+
+REFUSED = {
+    "b.avif": "not supported (AVIF)",
+    "cabx.png": "C2PA",
+    "float.tif": "float samples",
+    "hang.tif": "runs in a circle",
+    "seg.dcm": "segmentation",
+    "signed.dcm": "signature",
+}
+# These have to leave their compression, and so the tags that describe it.
+LOSSY = {"j12.dcm", "us_jpeg.dcm", "tiff_tiled_cmyk_jpeg.tif"}
+
+
+def test_real_files_are_restored_or_refused_for_their_true_reason(shared, attempt, steglight):
+    """Run with -s for the counts, and for the marked files that grew."""
+    counts, grown, for_gdal = collections.Counter(), {}, []
+    entries = [
+        entry for name in ("formats", "faults") for entry in imagefiles.survey(shared / name)
+    ]
+    for path, role in ((entry.path, entry.role) for entry in entries):
+        if role == "sidecar":
+            counts[role] += 1
+            continue
+        converted = path.suffix == ".jpg"
+        suffix = (".tif" if "cmyk" in path.name else ".png") if converted else path.suffix
+        marked, back = (Path(f"{prefix}-{path.stem}{suffix}") for prefix in ("marked", "back"))
+        outcome = attempt("embed", path, "-m", "id", "-o", marked, "--public", "--json")
         if outcome.status:
-            (reason,) = (word for word in ("float", "too small") if word in outcome.err)
-            assert reason == "float" or min(PIL.Image.open(path).size) <= 10, outcome.err
-            counts[reason] += 1
-        else:
+            small = path.name not in REFUSED and PIL.Image.open(path).width <= 40
             assert (
-                attempt("extract", f"marked{suffix}", "--restore", f"back{suffix}", "--force").raw
-                == b"id"
+                re.search("room|too large", outcome.err)
+                if small
+                else REFUSED[path.name] in outcome.err
             )
-            assert np.array_equal(as_seen(f"back{suffix}"), as_seen(path)), path
-            counts["exact"] += 1
-    assert counts == {"exact": 171, "too small": 17, "float": 1}
+            counts["no room" if small else "refused"] += 1
+            continue
+        said = steglight(
+            "extract", marked, "-o", "id.bin", "--restore", back, "--force", "--json"
+        ).json
+        assert Path("id.bin").read_bytes() == b"id" and not said["changed"]
+        same = back.read_bytes() == path.read_bytes()
+        assert same == (said["restores"] == "bytes") >= (outcome.json["restores"] == "bytes"), path
+        counts[said["restores"]] += 1
+        lossy = converted or path.name in LOSSY
+        if not same:
+            assert np.array_equal(as_seen(back), as_seen(path)), path
+            assert lossy or layout_of(back) == layout_of(path), path
+        if not lossy and (ratio := marked.stat().st_size / path.stat().st_size) > 1.05:
+            grown[path.name] = round(ratio, 2)
+        if readers.installed():
+            found = set().union(*map(readers.complaints, [marked] if same else [marked, back]))
+            assert not found or (converted is False and found <= readers.complaints(path)), path
+        if not converted and suffix in (".tif", ".tiff", ".jp2", ".bmp"):
+            for_gdal += [path, marked, back]
+    reports = readers.gdal(*for_gdal) if readers.installed() else []
+    for index in range(0, len(reports), 3):
+        (original, *others), path = reports[index : index + 3], for_gdal[index]
+        for report in others:
+            assert set(report["complaints"]) <= set(original["complaints"]), path
+            for key in {"cog", "place", "mask"} & original.keys():
+                assert report[key] == original[key], (path, key)
+    print(dict(counts), grown)
+    assert (counts["refused"], counts["sidecar"], counts["samples"]) == (6, 3, 12)
+    assert counts["no room"] <= 20 and counts.total() == 212

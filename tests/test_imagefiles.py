@@ -85,7 +85,7 @@ def test_a_png_loads_no_other_formats_library(small):
     script = (
         "import sys, pathlib; from steglight import imagefiles as i; p = pathlib.Path('a.png');"
         "a = i.read(p); i.plan(a, p); i.encode(p, a); i.survey(p.parent);"
-        "print({'pydicom', 'tifffile'} & set(sys.modules))"
+        "print({'PIL', 'pydicom', 'tifffile'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
 
@@ -152,6 +152,14 @@ def test_chunks_keep_their_side_and_trailing_bytes_stay(small):
 @pytest.mark.parametrize("level", [1, 6, 9])
 def test_a_png_of_libpng_comes_back_byte_for_byte(colour, level):
     Path("a.png").write_bytes(imagecodecs.png_encode(colour, level))
+    assert same_bytes("a.png", mark("a.png")[1])
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "I;16"])
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_png_of_pillow_comes_back_byte_for_byte(colour, mode, optimize):
+    image = PIL.Image.fromarray(colour[..., 0] if mode == "I;16" else colour)
+    image.convert(mode).save("a.png", optimize=optimize)
     assert same_bytes("a.png", mark("a.png")[1])
 
 
@@ -227,7 +235,7 @@ def test_a_packed_tiff_gets_its_layout_back(depth, compression, layout, order, b
         for _ in range(pages):
             options = {"compression": compression, "metadata": None, **layout}
             if depth == "palette":
-                table = random.integers(4, size=(3, 256)) * random.choice([256, 257, 9999])
+                table = random.integers(4, size=(3, 256)) * random.choice([60, 256, 257, 9999])
                 indices = random.integers(256, size=shape, dtype=np.uint8)
                 writer.write(indices, colormap=table.astype(np.uint16), **options)
             elif depth == 1:
@@ -668,6 +676,11 @@ def test_a_survey_sorts_every_file(scan, small):
     }
 
 
+def test_webp_takes_alpha_that_starts_opaque(small):
+    PIL.Image.fromarray(np.dstack([small, np.tri(45, 61, 20, np.uint8) * 255])).save("a.png")
+    assert np.array_equal(PIL.Image.open(mark("a.png", ".webp")[1]), PIL.Image.open("a.png"))
+
+
 # Damage
 
 
@@ -721,3 +734,35 @@ def test_a_damaged_file_is_refused_or_kept(specimens, seed):
     # What was marked must come back.
     restored = imagefiles.encode(target, replace(read(target), samples=picture.samples), plan.undo)
     assert plan.restores != "bytes" or restored == data
+
+
+# What stegos store
+
+
+def test_digests_and_layouts_are_as_released():
+    ramp = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    colours = [(9, 9, 9), (1, 2, 3), (9, 9, 9), (200, 0, 0)]
+    write_png("a.png", ramp % 3, bitdepth=2, palette=colours)
+    add_chunks("a.png", [(b"tEXt", b"Title\0Dawn")], trailer=b"more")
+    write_pyramid("a.tif", ramp * 10, software="a")
+    tifffile.imwrite("b.tif", ramp % 3 == 0, metadata=None, software="b")
+    dataset = with_icon(dicom(ramp, bits=8), ramp.astype(np.uint16) << 4)
+    save(dataset)
+    PIL.Image.fromarray(ramp % 2 == 0).save("a.bmp")
+    Path("a.pgm").write_bytes(b"P2 # a comment\n2 1 9\n3 9")
+    found = {}
+    for name in ("a.png", "a.tif", "b.tif", "a.dcm", "a.bmp", "a.pgm"):
+        picture = read(name)
+        digests = "".join(digest[:2].hex() for digest in picture.digests().values())
+        found[name] = digests, picture.layout().hex() if picture.layout else ""
+    assert found == {
+        "a.png": (
+            "954ae3b0e3b0e3b094ee",
+            "020301504c5445000100000300e8010001c8000000" + "0100" * 8 + "00",
+        ),
+        "a.tif": ("6971e3b00b32472ee3b0", ""),
+        "b.tif": ("3d1de3b0e3b0e3b0e3b0", "0102010000"),
+        "a.dcm": ("fd8fe3b0a4a5e3b0e3b0", ""),
+        "a.bmp": ("f458e3b0e3b0e3b0e3b0", "0100000000000200000002" + "00" * 23 + "0100c00001"),
+        "a.pgm": ("7459e3b0e3b0e3b0e3b0", "0209"),
+    }

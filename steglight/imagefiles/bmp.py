@@ -182,7 +182,9 @@ def decode(data: bytes) -> Picture:
 def encode(picture: Picture) -> bytes:
     from steglight.imagefiles import pillow
 
-    return pillow.save(picture, "BMP", dpi=picture.metadata.dpi or (0, 0))
+    return pillow.save(
+        pillow.image_of(picture.samples[0]), "BMP", dpi=picture.metadata.dpi or (0, 0)
+    )
 
 
 def contract(data: bytes, layout: bytes) -> bytes:

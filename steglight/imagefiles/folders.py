@@ -87,8 +87,8 @@ def _entry(path: Path) -> Entry:
         if holds or named or start[128:] == b"DICM":
             return Entry(path, "image")
         format = None
-    if reason := formats.why_unsupported(path, start):
-        return Entry(path, "unsupported", reason)
+    if why := formats.why_unsupported(path, start):
+        return Entry(path, "unsupported", why)
     if named or (format and not path.suffix):
         return Entry(path, "image")
     if format:

@@ -18,8 +18,8 @@ class Module(Protocol):
     def contract(self, data: bytes, layout: bytes) -> bytes:
         """An expanded file in its first layout. Only if `decode` sets a `layout`."""
 
-    def recompress(self, data: bytes, recipe: bytes) -> bytes:
-        """Only if `decode` sets a `recipe`."""
+    def recompress(self, data: bytes, hint: bytes) -> bytes:
+        """Only if `decode` sets a `hint`."""
 
 
 @dataclass(frozen=True)

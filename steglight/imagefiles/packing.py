@@ -39,7 +39,7 @@ def as_small_as(size: int, compress: Callable[[Effort], bytes], efforts: Sequenc
     return bytes(best)
 
 
-def deflate(raw: bytes | Array, like: bytes = b"") -> bytes:
+def deflate(raw: bytes, like: bytes = b"") -> bytes:
     """A zlib stream, made with about the effort that the header of `like` tells of."""
     level = (3, 5, 6, 9)[like[1] >> 6] if like else 6
     return as_small_as(

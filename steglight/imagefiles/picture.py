@@ -62,8 +62,7 @@ class Picture:
     uncompressed: bool = False  # So that the file's bytes follow from the samples' values.
     # Set if the samples were expanded. Gives what the format's `contract` needs to undo that.
     layout: Callable[[], bytes] | None = field(default=None, repr=False)
-    # Gives what the format's `recompress` needs to compress the samples just as they were.
-    recipe: Callable[[], bytes] = field(default=bytes, repr=False)
+    hint: bytes = b""  # What the format's `recompress` needs to compress as the original was.
     # Set in a view. Gives the file's own picture for other samples of the view.
     behind: Callable[[Image], "Picture"] | None = field(default=None, repr=False)
 
@@ -71,11 +70,6 @@ class Picture:
     def value_range(self) -> tuple[int, int]:
         limits = np.iinfo(self.samples.dtype)
         return self.declared_range or (limits.min, limits.max)
-
-    @property
-    def byte_exact(self) -> bool:
-        """Whether rewriting with the original samples gives the original bytes."""
-        return self.uncompressed and self.layout is None
 
     @property
     def peak(self) -> int | None:

@@ -9,6 +9,7 @@ import numpy as np
 import PIL.Image
 import PIL.JpegImagePlugin
 
+from steglight.arrays import Array
 from steglight.errors import BadImage
 from steglight.imagefiles import contents, metadata
 from steglight.imagefiles.picture import Metadata, Picture, plain
@@ -67,9 +68,12 @@ def decode(data: bytes) -> Picture:
     return replace(picture_of(image), hazards=hazards, extras=frozenset(extras))
 
 
-def save(picture: Picture, format: str, **options: Any) -> bytes:
-    frame, file = picture.samples[0], io.BytesIO()
-    image = PIL.Image.fromarray(frame[..., 0] if frame.shape[2] == 1 else frame)
+def image_of(frame: Array) -> PIL.Image.Image:
+    return PIL.Image.fromarray(frame[..., 0] if frame.shape[2] == 1 else frame)
+
+
+def save(image: PIL.Image.Image, format: str, **options: Any) -> bytes:
+    file = io.BytesIO()
     image.save(file, format, **options)
     return file.getvalue()
 

@@ -68,7 +68,7 @@ def filters(header: Header, stream: bytes) -> Iterator[int]:
             yield row[0] if row else NONE
 
 
-def filtered(header: Header, frame: Array, kinds: Iterator[int | None]) -> Array:
+def filtered(header: Header, frame: Array, kinds: Iterator[int | None]) -> bytes:
     """`kinds` gives each row's filter, or None for the one that suits the rows about it."""
     step = max(header.bands * header.depth // 8, 1)
     blocks = []
@@ -87,8 +87,8 @@ def filtered(header: Header, frame: Array, kinds: Iterator[int | None]) -> Array
             for kind in np.unique(result[:, 0]):
                 chosen = np.flatnonzero(result[:, 0] == kind)
                 result[chosen, 1:] = _residuals(kind, padded[chosen + 1], padded[chosen], step)
-            blocks.append(result.ravel())
-    return np.concatenate(blocks)
+            blocks.append(result.tobytes())
+    return b"".join(blocks)
 
 
 def _best(rows: Array, step: int) -> int:

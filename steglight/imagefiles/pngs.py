@@ -18,7 +18,6 @@ from steglight.errors import BadImage
 from steglight.imagefiles import contents, metadata, packing, palette, png_rows, recipes
 from steglight.imagefiles.picture import Metadata, Picture, plain
 from steglight.imagefiles.png_rows import Header
-from steglight.imagefiles.recipes import RECIPES
 from steglight.limits import check_size
 
 Chunk = tuple[bytes, bytes]
@@ -30,8 +29,12 @@ PACKED = {b"PLTE", b"tRNS", b"hIST", b"sBIT", b"bKGD"}
 TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
 XMP, IPTC, COMMENT = b"XML:com.adobe.xmp", b"Raw profile type iptc", b"Comment"
 HAZARDS = {b"caBX": contents.C2PA, b"dSIG": contents.SIGNATURE}
-# Pillow brings its own zlib-ng, whose streams differ from zlib's. These are recipes too.
-PILLOWS: dict[int, dict[str, int]] = {255: {}, 254: {"optimize": True}, 253: {"compress_level": 9}}
+# By the rough level that they put into a stream's header.
+PILLOWS_OPTIONS: dict[int, list[dict[str, int]]] = {
+    0: [{"compress_level": 1}],
+    2: [{}],
+    3: [{"optimize": True}, {"compress_level": 9}],
+}
 MOST_INFLATED = 1 << 26
 INCH = 0.0254
 
@@ -109,10 +112,10 @@ def decode(data: bytes) -> Picture:
     return replace(
         picture,
         hazards=tuple(hazard for kind, hazard in HAZARDS.items() if file.chunk(kind) is not None),
-        digests=contents.later(partial(_parts, file, picture)),
+        digests=contents.later(partial(_parts, file, expanded, picture.metadata.icc)),
         rewrite=partial(_rewrite, file, expanded),
         layout=partial(_layout, file) if expanded else None,
-        recipe=partial(_recipe, file, picture.samples[0]),
+        hint=recipes.Hint.of(file.stream).to_bytes(),
     )
 
 
@@ -158,40 +161,39 @@ def contract(data: bytes, layout: bytes) -> bytes:
     )
 
 
-def recompress(data: bytes, recipe: bytes) -> bytes:
-    file = File.parse(data)
-    if recipe[0] in PILLOWS:
-        if not _suits_pillow(file.header):
-            return data
-        stream = _as_pillow_would(_samples(file)[..., : file.header.bands], PILLOWS[recipe[0]])
-    else:
-        stream = RECIPES[recipe[0]].compress(zlib.decompress(file.stream))
-    return replace(file, stream=recipe[1:] + stream[len(recipe[1:]) :]).to_bytes()
+def recompress(data: bytes, hint_bytes: bytes) -> bytes:
+    file, hint = File.parse(data), recipes.Hint.from_bytes(hint_bytes)
+    header, raw = file.header, zlib.decompress(file.stream)
+    if len(raw) > 256 << hint.window and hint.window < 7:
+        return data  # No recipe has so small a window.
+    for recipe in recipes.candidates(hint.rough_level):
+        if hint.fits(recipe.start(raw)):
+            return replace(file, stream=hint.headed(recipe.compress(raw))).to_bytes()
+    # Pillow brings its own zlib-ng, whose streams differ from zlib's.
+    plain_depth = header.depth == 8 or (header.depth, header.bands) == (16, 1)
+    if plain_depth and not header.interlaced:
+        frame = _indices(file) if header.colour_type == PALETTE else _samples(file)
+        frame = np.atleast_3d(frame)[..., : header.bands]
+        for options in PILLOWS_OPTIONS.get(hint.rough_level, []):
+            compress = partial(_as_pillow_would, header, options)
+            if hint.fits(compress(frame[: 1 + (1 << 18) // frame[0].nbytes])):
+                return replace(file, stream=compress(frame)).to_bytes()
+    return data
 
 
-def _recipe(file: File, frame: Array) -> bytes:
-    """The number of a recipe, and the stream's header if libpng rewrote it for a small image."""
-    header, stream = file.header, file.stream
-    if found := recipes.find(stream):
-        return bytes([RECIPES.index(found)]) + (b"" if stream[0] == 0x78 else stream[:2])
-    top = frame[: 1 + (1 << 18) // frame[0].nbytes, :, : header.bands]
-    for number, options in PILLOWS.items() if _suits_pillow(header) else ():
-        if (stream[1] >> 6 == 3) == bool(options):
-            start = _as_pillow_would(top, options)[:-8][: recipes.COMPARED]
-            if stream.startswith(start):
-                return bytes([number])
-    return b""
-
-
-def _suits_pillow(header: Header) -> bool:
-    known = header.depth == 8 or (header.depth, header.bands) == (16, 1)
-    return known and header.colour_type != PALETTE and not header.interlaced
-
-
-def _as_pillow_would(frame: Array, options: dict[str, int]) -> bytes:
+def _as_pillow_would(header: Header, options: dict[str, int], frame: Array) -> bytes:
     from steglight.imagefiles import pillow
 
-    return File.parse(pillow.save(plain(frame), "PNG", **options)).stream
+    image = pillow.image_of(frame)
+    if header.colour_type == PALETTE:
+        image.putpalette(bytes(768))
+    return File.parse(pillow.save(image, "PNG", **options)).stream
+
+
+def _indices(file: File) -> Array:
+    as_grey = replace(file, header=replace(file.header, colour_type=0), chunks=[(b"IDAT", b"")])
+    indices: Array = _samples(as_grey)[..., 0] // (255 // ((1 << file.header.depth) - 1))
+    return indices
 
 
 def _samples(file: File) -> Array:
@@ -235,21 +237,19 @@ def _layout(file: File) -> bytes:
     table = np.frombuffer(file.chunk(b"PLTE") or b"", np.uint8).reshape(-1, 3)
     if (opacities := file.chunk(b"tRNS")) is not None:
         table = np.column_stack([table, np.frombuffer(opacities.ljust(len(table), b"\xff"), "u1")])
-    as_grey = replace(file, header=replace(header, colour_type=0), chunks=[(b"IDAT", b"")])
-    indices = _samples(as_grey)[..., 0] // (255 // ((1 << header.depth) - 1))
-    return layout + palette.describe(table, indices) + len(opacities or b"").to_bytes(2)
+    return layout + palette.describe(table, _indices(file)) + len(opacities or b"").to_bytes(2)
 
 
-def _parts(file: File, picture: Picture) -> Iterator[contents.Part]:
-    # Where the samples are given expanded, a stego may have these chunks or not.
-    as_stored = picture.samples.shape[3] == file.header.bands and file.header.depth >= 8
+def _parts(file: File, expanded: bool, icc: bytes | None) -> Iterator[contents.Part]:
+    # A transparent colour shows in the samples, as their alpha band.
+    ignored = {b"IDAT", b"tRNS", *(PACKED if expanded else ())}
     parts = []
     for kind, body in file.chunks:
         if kind in TEXTS:
             parts.append(b"text" + b"\0".join(_text(kind, body)))
         elif kind == b"iCCP":
-            parts.append(kind + (picture.metadata.icc or body))
-        elif kind != b"IDAT" and (as_stored or kind not in PACKED):
+            parts.append(kind + (icc or body))
+        elif kind not in ignored:
             parts.append(kind + body)
     yield from ((contents.TAGS, part) for part in sorted(parts))
     yield contents.TRAILER, file.trailer

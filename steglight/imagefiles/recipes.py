@@ -1,13 +1,14 @@
 """The settings with which a deflate stream was made, so that it can be made again.
 
-A file whose samples are compressed just as they were comes back byte for byte. Stegos name a
-recipe by its place in `RECIPES`, so new ones go at the end.
+A file whose samples are compressed just as they were comes back byte for byte.
 """
 
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import imagecodecs
 
@@ -59,8 +60,12 @@ RECIPES: list[Recipe] = [
     Zlib(0, zlib.Z_DEFAULT_STRATEGY, 8),
     *map(Libdeflate, LEVELS),
 ]
-# The second byte of a stream tells its level roughly, which rules most recipes out.
-ROUGH_LEVELS = [recipe.compress(b"\0")[1] >> 6 for recipe in RECIPES]
+
+
+@cache
+def candidates(rough_level: int) -> list[Recipe]:
+    """Those that put this level into a stream's header, which rules most recipes out."""
+    return [recipe for recipe in RECIPES if recipe.compress(b"\0")[1] >> 6 == rough_level]
 
 
 def find(stream: bytes) -> Recipe | None:
@@ -68,7 +73,32 @@ def find(stream: bytes) -> Recipe | None:
         raw = zlib.decompressobj().decompress(stream[: 1 << 20], 1 << 20)
     except zlib.error:
         return None
-    for recipe, rough in zip(RECIPES, ROUGH_LEVELS, strict=True) if raw else ():
-        if rough == stream[1] >> 6 and recipe.start(raw)[2:COMPARED] == stream[2:COMPARED]:
-            return recipe
-    return None
+    recipes = candidates(stream[1] >> 6) if raw else []
+    return next((r for r in recipes if r.start(raw)[2:COMPARED] == stream[2:COMPARED]), None)
+
+
+class Hint(NamedTuple):
+    """Two bytes by which a receiver knows the right recipe, so that a sender need not look."""
+
+    window: int  # As the stream's header gives these two.
+    rough_level: int
+    checksum: int  # Of the stream's start.
+
+    @classmethod
+    def of(cls, stream: bytes) -> "Hint":
+        return cls(stream[0] >> 4 & 7, stream[1] >> 6, zlib.crc32(stream[2:COMPARED]) & 0x7FF)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Hint":
+        return cls(data[0] >> 5, data[0] >> 3 & 3, int.from_bytes(data) & 0x7FF)
+
+    def to_bytes(self) -> bytes:
+        return (self.window << 13 | self.rough_level << 11 | self.checksum).to_bytes(2)
+
+    def fits(self, start: bytes) -> bool:
+        return Hint.of(start).checksum == self.checksum
+
+    def headed(self, stream: bytes) -> bytes:
+        """With the original's header: libpng declares a smaller window for a small image."""
+        header = self.window << 12 | zlib.DEFLATED << 8 | self.rough_level << 6
+        return (header + 31 - header % 31).to_bytes(2) + stream[2:]

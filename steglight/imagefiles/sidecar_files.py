@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from steglight.imagefiles import contents
 from steglight.imagefiles.formats import BY_NAME
 from steglight.imagefiles.picture import Picture
 
@@ -14,7 +15,7 @@ AFTER_NAME = (
     *(".aux.xml", ".aux", ".xml", ".xmp", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr"),
     *(".vat.dbf", ".vat.cpg"),
 )
-AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rrd", ".xmp", ".rpb", ".imd", "_rpc.txt")
+AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rrd", ".xmp", ".rpb", ".imd", ".c2pa", "_rpc.txt")
 CLASSES = "its samples are the labels of classes, and marking would change them"
 SEVERAL_NODATA = "its bands have different no-data values, which marking cannot all keep"
 
@@ -54,9 +55,9 @@ def apply(path: Path, picture: Picture) -> Picture:
             except Exception as error:
                 hazard = f"its sidecar {sidecar.name} cannot be read for no-data ({error})"
                 picture = replace(picture, hazards=(*picture.hazards, hazard))
-    if os.path.isfile(f"{path}.vat.dbf"):  # noqa: PTH113 (it is false for a name that is too long)
-        picture = replace(picture, hazards=(*picture.hazards, CLASSES))
-    return picture
+    signs = {f"{path}.vat.dbf": CLASSES, str(path.with_suffix(".c2pa")): contents.C2PA}
+    hazards = tuple(signs[name] for name in filter(os.path.isfile, signs))
+    return replace(picture, hazards=tuple(dict.fromkeys(picture.hazards + hazards)))
 
 
 def _with_description(picture: Picture, text: bytes) -> Picture:
@@ -86,7 +87,7 @@ def with_nodata(picture: Picture, stated: list[str]) -> Picture:
     nodata = values[0] if picture.nodata is None else picture.nodata
     picture = replace(picture, nodata=nodata, reserved=(*picture.reserved, *values))
     hazards = () if picture.can_reserve() else (SEVERAL_NODATA,)
-    return replace(picture, hazards=tuple(dict.fromkeys(picture.hazards + hazards)))
+    return replace(picture, hazards=picture.hazards + hazards)
 
 
 def _with_mask(picture: Picture, data: bytes) -> Picture:

@@ -2,7 +2,7 @@
 
 The first names the format, and says in its high bits what follows, all of it optional:
 
-- a recipe for the compression, of one byte or three;
+- a hint at how the original was compressed, of up to three bytes;
 - a patch, if the original had odd bytes, such as padding that is not zero;
 - the format's own description of the layout. This and the patch may be deflated.
 """
@@ -16,7 +16,7 @@ from steglight.imagefiles.formats import FORMATS, Format
 from steglight.imagefiles.picture import Picture
 from steglight.limits import MAX_SAMPLES
 
-DEFLATED, PATCHED, RECIPE_SIZE, FORMAT_NUMBER = 0x80, 0x40, 0x30, 0x0F
+DEFLATED, PATCHED, HINT_SIZE, FORMAT_NUMBER = 0x80, 0x40, 0x30, 0x0F
 # The CRC-32 of the file that the patch is for, and the number of bytes that it changes.
 PATCH = struct.Struct("<II")
 # A patch must leave room for the payload: at most one byte for so many samples.
@@ -28,8 +28,8 @@ def describe(format: Format, picture: Picture, expanded: bytes) -> tuple[bytes, 
 
     A compressed file is not sure to, since the receiver's compressor may be another release.
     """
-    recipe, body, exact = picture.recipe(), b"", picture.uncompressed
-    first = FORMATS.index(format) | len(recipe) << 4
+    hint, body, exact = picture.hint, b"", picture.uncompressed
+    first = FORMATS.index(format) | len(hint) << 4
     if picture.layout:
         body = picture.layout()
     if body and picture.uncompressed:
@@ -40,14 +40,14 @@ def describe(format: Format, picture: Picture, expanded: bytes) -> tuple[bytes, 
     deflated = zlib.compress(body, 9, wbits=-15)
     if len(deflated) < len(body):
         first, body = first | DEFLATED, deflated
-    return bytes([first]) + recipe + body if recipe or body else b"", exact
+    return bytes([first]) + hint + body if hint or body else b"", exact
 
 
 def apply(format: Format, data: bytes, undo: bytes) -> bytes:
     if not undo or undo[0] & FORMAT_NUMBER != FORMATS.index(format):
         return data
-    start = 1 + ((undo[0] & RECIPE_SIZE) >> 4)
-    recipe, body = undo[1:start], undo[start:]
+    start = 1 + ((undo[0] & HINT_SIZE) >> 4)
+    hint, body = undo[1:start], undo[start:]
     if undo[0] & DEFLATED:
         body = zlib.decompressobj(-15).decompress(body, MAX_SAMPLES)
     if undo[0] & PATCHED:
@@ -55,7 +55,7 @@ def apply(format: Format, data: bytes, undo: bytes) -> bytes:
         data = _patched(format.module.contract(data, body[PATCH.size + 5 * count :]), body)
     elif body:
         data = format.module.contract(data, body)
-    return format.module.recompress(data, recipe) if recipe else data
+    return format.module.recompress(data, hint) if hint else data
 
 
 def _patch(contracted: bytes, picture: Picture) -> bytes | None:

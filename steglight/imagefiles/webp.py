@@ -6,7 +6,7 @@ from functools import partial
 
 from steglight.arrays import Image
 from steglight.imagefiles import contents, metadata, packing, pillow
-from steglight.imagefiles.picture import Picture, plain
+from steglight.imagefiles.picture import Picture
 
 Chunk = tuple[bytes, bytes]
 CODED = (b"VP8 ", b"VP8L")
@@ -35,7 +35,7 @@ def encode(picture: Picture) -> bytes:
     known = picture.metadata
     blocks = {"icc_profile": known.icc, "exif": metadata.exif_block(known), "xmp": known.xmp}
     options = {name: block for name, block in blocks.items() if block}
-    return pillow.save(picture, "WEBP", **LOSSLESS, **options)
+    return pillow.save(pillow.image_of(picture.samples[0]), "WEBP", **LOSSLESS, **options)
 
 
 def _parse(data: bytes) -> tuple[list[Chunk], bytes]:
@@ -51,7 +51,7 @@ def _parse(data: bytes) -> tuple[list[Chunk], bytes]:
 
 def _rewrite(chunks: list[Chunk], trailer: bytes, samples: Image) -> bytes:
     def compress(effort: dict[str, int]) -> bytes:
-        bare, _ = _parse(pillow.save(plain(samples[0]), "WEBP", **LOSSLESS, **effort))
+        bare, _ = _parse(pillow.save(pillow.image_of(samples[0]), "WEBP", **LOSSLESS, **effort))
         stream = bytearray(dict(bare)[b"VP8L"])
         stream[4] |= ALPHA_IS_USED * (samples.shape[3] == 4)
         return bytes(stream)

@@ -79,8 +79,10 @@ def _checked(path: Path, format: Format, picture: Picture, undo: bytes = b"") ->
         else:
             data = format.module.encode(picture)
         found = decode(format, undoing.apply(format, data, undo))
-        # A program that saved the stego again may have added an alpha band that the layout lacks.
-        lost = _losses(*map(_without_opaque_alpha, (picture, found)) if undo else (picture, found))
+        if picture.alpha == found.alpha:
+            lost = _losses(picture, found)
+        else:  # Programs and formats add or drop an opaque alpha band as they please.
+            lost = _losses(_without_opaque_alpha(picture), _without_opaque_alpha(found))
         if own and not undo:
             digests = found.digests()
             lost += [kind for kind, digest in picture.digests().items() if digest != digests[kind]]

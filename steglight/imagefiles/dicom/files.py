@@ -71,7 +71,9 @@ class File:
         self.dataset = parse(data)
         self.syntax: uid.UID = self.dataset.file_meta.TransferSyntaxUID
         # An element forgets its place in the file once its value has been asked for.
-        self.raw = {e.tag: e for e in self.dataset.elements() if isinstance(e, RawDataElement)}
+        self.raw: dict[int, RawDataElement] = {
+            e.tag: e for e in self.dataset.elements() if isinstance(e, RawDataElement)
+        }
         self.damage = None
         for element in self.raw.values():
             if element.length not in (UNDEFINED_LENGTH, len(element.value or b"")):

@@ -54,8 +54,7 @@ def _decompress(dataset: Dataset, syntax: uid.UID) -> None:
         # Most kinds of DICOM image allow YCbCr only while it is compressed.
         dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
     value = cells.astype(cells.dtype.newbyteorder("<")).tobytes()
-    for tag in (files.FRAME_OFFSETS, files.FRAME_LENGTHS, files.TOTAL_LENGTH, files.PIXEL_DATA):
-        dataset.pop(tag, None)
+    del dataset[files.GROUP_LENGTH : files.PIXEL_DATA + 1]  # With the tables of its frames.
     kind = "OB" if cells.itemsize == 1 else "OW"
     dataset.add_new(files.PIXEL_DATA, kind, value + bytes(len(value) % 2))
 

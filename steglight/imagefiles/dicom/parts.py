@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.datadict import DicomDictionary
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
@@ -25,7 +24,8 @@ STORAGE = {
     *(files.FRAME_OFFSETS, files.FRAME_LENGTHS, files.TOTAL_LENGTH),
 }
 ITEM = b"\xfe\xff\0\xe0"
-TEXT = {"AE", "AS", "CS", "DA", "DS", "DT", "IS", "LO", "LT", "PN", "SH", "ST", "TM", "UI", "UT"}
+# Told by its bytes: an implicit syntax names no types, and pydicom's dictionary of them grows.
+PADDED_TEXT = re.compile(rb"[^\0-\x08]{2,}+\0?")
 WORD_SIZES = {
     **dict.fromkeys(["AT", "OW", "SS", "US"], 2),
     **dict.fromkeys(["FL", "OF", "OL", "SL", "UL"], 4),
@@ -109,8 +109,10 @@ def _value(element: DataElement | RawDataElement) -> bytes:
         buffer.is_little_endian = buffer.is_implicit_VR = True
         write_data_element(buffer, element)
         value = buffer.getvalue()[8:]
-    is_text = DicomDictionary.get(element.tag, ("",))[0] in TEXT
-    return value.rstrip(b" \0") if is_text else value
+    if len(value) > 2 and PADDED_TEXT.fullmatch(value):
+        value = value.rstrip(b" \0")
+        return value.ljust(2) if value else value
+    return value
 
 
 def _icon(value: bytes, dataset: Dataset, syntax: uid.UID) -> bytes:

@@ -114,10 +114,10 @@ def _fields(file: bytearray, picture: Picture, index: int, order: str) -> dict[i
         if bits % 8 == 0:
             strip = np.diff(strip, axis=1, prepend=frame.dtype.type(0))
         offsets.append(len(file))
-        file += packing.deflate(packing.pack(strip, bits, order).ravel())
+        file += packing.deflate(packing.pack(strip, bits, order).tobytes())
         sizes.append(len(file) - offsets[-1])
     colours = {"RGB": 3, "YCbCr": 3, "CMYK": 4}.get(picture.colour, 1)
-    shorts = {
+    shorts: dict[int, list[int]] = {
         pages.BITS: [bits] * bands,
         pages.COMPRESSION_TAG: [COMPRESSION.ADOBE_DEFLATE],
         pages.PHOTOMETRIC_TAG: [

@@ -1,11 +1,12 @@
 """Palette and low-depth pages to 8 bits a sample, and back.
 
 A page's description lists the tags that the expansion changed, with their old values. Its palette
-follows: the high bytes as `palette` describes them, then how the low bytes differ.
+follows: its place, the high bytes as `palette` describes them, then how the low bytes differ.
 """
 
 import io
 import struct
+from dataclasses import replace
 
 import numpy as np
 from tifffile import COMPRESSION
@@ -19,7 +20,7 @@ from steglight.imagefiles.tiff.splicing import Tags
 
 RANGE_TAGS = (280, 281, 340, 341)
 RECORD = struct.Struct("<HBB")  # A tag's code, its type (0 if it was absent) and its count.
-LOW_BYTES_ZERO, LOW_BYTES_REPEAT, LOW_BYTES_LISTED = range(3)
+LOW_BYTES_ZERO, LOW_BYTES_REPEAT, LOW_BYTES_LISTED, ONE_BYTE = range(4)
 
 
 def tags(page: Page) -> Tags:
@@ -57,9 +58,12 @@ def layout(file: File) -> bytes:
             described.append(RECORD.pack(old.code, old.type, len(numbers)) + value)
         described += [RECORD.pack(code, SHORT, 0) for code in narrow]
         if page.is_indexed:
-            high, low = (part.astype(np.uint8) for part in np.divmod(page.colour_map(), 256))
+            described.append(_before_colour_map(page).to_bytes(2))
+            high, low = page.colour_map()
             described.append(palette.describe(high, page.stored()[..., 0]))
-            if not low.any() or np.array_equal(low, high):
+            if low is None:
+                described.append(bytes([ONE_BYTE]))
+            elif not low.any() or np.array_equal(low, high):
                 described.append(bytes([LOW_BYTES_REPEAT if low.any() else LOW_BYTES_ZERO]))
             else:
                 described.append(bytes([LOW_BYTES_LISTED]) + low.tobytes())
@@ -87,20 +91,28 @@ def contract(data: bytes, layout: bytes) -> bytes:
             bits = int(field.numbers(order)[0]) if (field := old[pages.BITS]) else 1
         if bits < 8 and page.directory.number(pages.PREDICTOR, 1) != 1:
             old[pages.PREDICTOR] = None  # A program that saved the stego again added it.
+        after = int.from_bytes(description.read(2 * indexed))
         if indexed:
             high, indices = palette.recover(description, samples[..., :3])
-            low = high * (way := description.read(1)[0])
+            (way,) = description.read(1)
+            low = high * (way == LOW_BYTES_REPEAT)
             if way == LOW_BYTES_LISTED:
                 low = np.frombuffer(description.read(high.size), np.uint8).reshape(high.shape)
-            entries = (high.astype(np.uint16) << 8 | low).T.ravel()
+            entries = (high if way == ONE_BYTE else high.astype(np.uint16) << 8 | low).T.ravel()
             old[pages.COLOUR_MAP] = Field.of(pages.COLOUR_MAP, SHORT, entries, order)
             samples = np.concatenate([indices[..., None], samples[..., 3:]], axis=3)
         else:
             samples = np.rint(np.arange(256) * ((2**bits - 1) / 255)).astype(np.uint8)[samples]
         change = segments.change(file, page, old, samples)
-        change.narrow.update(narrow)
-        changes[page.directory.offset] = change
+        changes[page.directory.offset] = replace(change, narrow=set(narrow), after=after)
     return splicing.splice(file.structure, changes)
+
+
+def _before_colour_map(page: Page) -> int:
+    """The tag whose value lies just before it, or 0."""
+    place = page.directory.fields[pages.COLOUR_MAP].offset or 0
+    values = [(entry.offset, entry.code) for entry in page.directory.entries if entry.offset]
+    return max((value for value in values if value[0] < place), default=(0, 0))[1]
 
 
 def _places(page: Page) -> tuple[int, int]:

@@ -64,35 +64,30 @@ class Page:
             return *self.layout[:3], self.photometric
         return (*shape, bands + 2 * self.is_indexed), np.dtype(np.uint8), 8, self.photometric
 
-    @property
-    def can_decode(self) -> bool:
-        return self.image.dtype is not None and self.image.compression in TIFF.DECOMPRESSORS
-
     def stored(self) -> Array:
         """`(depth, height, width, bands)`, whether the bands are interleaved or planar."""
-        if not self.can_decode:
+        if self.image.compression not in TIFF.DECOMPRESSORS:
             name = getattr(self.image.compression, "name", self.image.compression)
             raise BadImage(f"its compression, {name}, is not supported")
         planes = self.image.asarray(squeeze=False, maxworkers=1)
         samples = np.moveaxis(planes, 0, 3).reshape(*planes.shape[1:4], -1)
         return samples.astype(np.uint8) if samples.dtype == bool else samples
 
-    def colour_map(self) -> Array:
-        """`(entries, 3)`, in 16 bits."""
-        return self.directory.fields[COLOUR_MAP].numbers(self.directory.order).reshape(3, -1).T
+    def colour_map(self) -> tuple[Array, Array | None]:
+        """The high and the low bytes, each `(entries, 3)`. Old programs wrote only one byte."""
+        entries = self.directory.fields[COLOUR_MAP].numbers(self.directory.order).reshape(3, -1).T
+        high, low = (part.astype(np.uint8) for part in np.divmod(entries, 256))
+        return (high, low) if high.any() else (low, None)
 
     def samples(self) -> Image:
         samples = self.stored()
         if self.is_indexed:
-            colours = (self.colour_map() >> 8).astype(np.uint8)[samples[..., 0]]
+            colours = self.colour_map()[0][samples[..., 0]]
             return np.concatenate([colours, samples[..., 1:].astype(np.uint8)], axis=3)
         if self.is_packed:
-            return np.rint(np.arange(256) * self.step).clip(0, 255).astype(np.uint8)[samples]
+            levels: Array = np.rint(np.linspace(0, 255, 1 << self.image.bitspersample))
+            samples = levels.astype(np.uint8)[samples]
         return samples
-
-    @property
-    def step(self) -> float:
-        return float(255 / ((1 << self.image.bitspersample) - 1))
 
 
 class File:

@@ -36,6 +36,8 @@ SHAPE = {pages.WIDTH, pages.HEIGHT, pages.BITS, pages.PHOTOMETRIC_TAG, pages.BAN
 # A tag that is absent has this value: kind of page, orientation, unit of resolution.
 DEFAULTS = {254: 0, 274: 1, 296: 2}
 GDAL_METADATA = 42112
+# None, the fax codings, LZW, deflate, PackBits, LERC, LZMA, PNG, Zstandard and WebP.
+EXACTLY_DECODED = {1, 2, 3, 4, 5, 8, 32946, 32773, 34887, 34925, 34933, 50000, 50001}
 
 
 def parts(file: File, samples: Image, mask: Array | None) -> Iterator[contents.Part]:
@@ -97,8 +99,8 @@ def _samples(file: File, page: Page) -> Iterator[bytes]:
     image = page.image
     yield b"%d by %d" % (image.imagewidth, image.imagelength)
     # Lossy decoders differ in their last bit, so there the coded bytes stand for the samples.
-    lossy = image.compression in pages.JPEGS or image.is_subsampled
-    if page.can_decode and not lossy and 0 < math.prod(image.shaped) <= MAX_SAMPLES:
+    exact = image.compression in EXACTLY_DECODED and not image.is_subsampled
+    if exact and image.dtype is not None and 0 < math.prod(image.shaped) <= MAX_SAMPLES:
         yield _little_endian(page.stored())
     else:
         yield page.directory.value(pages.JPEG_TAGS[0]) or b""

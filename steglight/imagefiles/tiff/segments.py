@@ -111,10 +111,10 @@ def _encode(
         segment = np.diff(segment, axis=1, prepend=segment.dtype.type(0))
     rows = packing.pack(segment, directory.number(pages.BITS, 1), directory.order)
     if compression in DEFLATES:
-        raw = recipe.compress(rows.tobytes()) if recipe else packing.deflate(rows.ravel(), like)
+        raw = recipe.compress(rows.tobytes()) if recipe else packing.deflate(rows.tobytes(), like)
     elif compression == COMPRESSION.ZSTD:
         raw = packing.as_small_as(
-            len(like), lambda level: bytes(imagecodecs.zstd_encode(rows.ravel(), level)), (9, 19)
+            len(like), lambda level: bytes(imagecodecs.zstd_encode(rows.tobytes(), level)), (9, 19)
         )
     elif compression == COMPRESSION.PACKBITS:
         raw = bytes(imagecodecs.packbits_encode(rows, axis=-1))  # No run may cross a row's end.
@@ -128,11 +128,10 @@ def _encode(
 def _fax(segment: Array, compression: str, options: int) -> bytes:
     """Only Pillow's libtiff can write these, and only as a file."""
     from steglight.imagefiles import pillow
-    from steglight.imagefiles.picture import plain
 
     tags = {FAX_OPTIONS: options} if compression == "group3" else {}
     data = pillow.save(
-        plain(segment.astype(bool)),
+        pillow.image_of(segment.astype(bool)),
         "TIFF",
         compression=compression,
         strip_size=1 << 40,

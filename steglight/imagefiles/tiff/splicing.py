@@ -29,6 +29,7 @@ class Change:
     segments: list[bytes | None]  # None keeps a segment as it is.
     tags: Tags
     narrow: set[int] = field(default_factory=set)  # Tags to write in 16 bits, if they fit.
+    after: int = 0  # The tag whose value new values follow, if they take no other's place.
 
 
 @dataclass(eq=False)
@@ -150,6 +151,8 @@ class _Splicer:
             if old.offset is not None and old.code not in kept
         ]
         vacant = min(gone)[0] if gone else directory.end
+        if not gone and (before := directory.fields.get(change.after)) and before.offset:
+            vacant = before.offset + len(before.value) + len(before.value) % 2
         values: list[Block | None] = []
         for entry in entries:
             if len(entry.value) <= word:

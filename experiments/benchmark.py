@@ -73,12 +73,13 @@ def unet_pass(side):
 def command(*arguments):
     """The program without its start-up."""
     sys.argv = ["steglight", *map(str, arguments)]
-    with (
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
-        contextlib.suppress(SystemExit),
-    ):
-        cli.main()
+    errors = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(errors):
+            cli.main()
+    except SystemExit as stop:
+        if stop.code:  # A command that fails would be timed as a fast one.
+            raise RuntimeError(f"{sys.argv} failed: {errors.getvalue()}") from None
 
 
 def in_new_process(code):

@@ -86,7 +86,7 @@ def prepared(overrides, steps):
     with open_dict(config):
         config.pop("secrets", None)
     module, watch = job.make_module(config), Stopwatch(steps)
-    return config, module, job.make_data(config), make_trainer(config, watch, None, False), watch
+    return config, module, job.make_data(config), make_trainer(config, [watch]), watch
 
 
 def tuned(overrides, steps):

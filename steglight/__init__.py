@@ -8,6 +8,7 @@ from steglight.errors import SteglightError
 if TYPE_CHECKING:
     from steglight.api import Keyring, capacity, embed, extract, hide, info, reveal
 
+__version__ = "0.1.0"
 __all__ = ["Keyring", "SteglightError", "capacity", "embed", "extract", "hide", "info", "reveal"]
 
 

@@ -104,15 +104,19 @@ def untrained(model: ModelFile, like: "Module | None" = None) -> "Module":
     return network
 
 
-def serves_like(model: ModelFile, network: "Module") -> bool:
-    """Whether the method of an experiment with `network` can run the model under its own name.
+def serves_like(model: ModelFile, architecture: str) -> bool:
+    """Whether an experiment with that `architecture` can run the model under its own name.
 
     Both generators serve ALIS. Every hiding pair is a method of its own.
     """
-    names = {model.architecture, type(network).__name__}
+    names = {model.architecture, architecture}
     return len(names) == 1 or all(
         name in ARCHITECTURES and ARCHITECTURES[name].method is _alis for name in names
     )
+
+
+def class_path(model: ModelFile) -> str:
+    return f"steglight.methods.{_architecture(model).module}.{model.architecture}"
 
 
 def _recipe(model: ModelFile, like: "Module | None") -> tuple[Any, dict[str, Any]]:
@@ -123,7 +127,7 @@ def _recipe(model: ModelFile, like: "Module | None") -> tuple[Any, dict[str, Any
     if kind.__name__ == model.architecture and not kind.__module__.startswith("steglight."):
         # A file holds only the plain arguments, and none at all if it is from 0.1.0.
         return kind, copy.deepcopy(vars(like)["arguments"]) | model.arguments
-    kind = resolve_name(f"steglight.methods.{_architecture(model).module}:{model.architecture}")
+    kind = resolve_name(class_path(model))
     sizes = [size for size in model.arguments.values() if isinstance(size, int | float | list)]
     if any(np.sum(size) > LARGEST_ARGUMENT for size in sizes):
         raise BadData(f"the model claims a size above {LARGEST_ARGUMENT}")

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,11 @@ settings.load_profile("quick")
 ROOT = Path(__file__).parents[1]
 # Shrinks any learned method's run to a few steps.
 TINY = ["trainer.max_epochs=2", "datamodule.steps=3", "data.size=64"]
+SMALL_PAIR = [
+    "experiment=baluja", "network.widths=[2,2,2]", "network.depth=1", "datamodule.crop=16",
+    "trainer.max_epochs=2", "datamodule.steps=3", "data.size=32", "data.validation_limit=2",
+]  # fmt: skip
+QUIET = ["wandb.mode=disabled", "hydra.run.dir=run"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -110,10 +116,16 @@ def in_process(*arguments):
 
 
 @pytest.fixture
-def attempt(capfdbinary):
+def attempt(capfdbinary, request):
+    """Drawing its report is half of a tiny run's time. `@pytest.mark.reports(False)` saves that."""
+    reports = request.node.get_closest_marker("reports", pytest.mark.reports(True)).args[0]
+
     def run(*arguments):
         capfdbinary.readouterr()
-        return Outcome(in_process(*arguments), *capfdbinary.readouterr())
+        with pytest.MonkeyPatch.context() as patch:
+            if not reports:
+                patch.setattr("steglight.runs.job.write_report", lambda *_, **__: None)
+            return Outcome(in_process(*arguments), *capfdbinary.readouterr())
 
     return run
 
@@ -138,6 +150,23 @@ def in_new_process(*arguments, module="steglight", check=True, env=None, **optio
     return outcome
 
 
+@contextmanager
+def stopped_in(epoch):
+    """The run in the block dies in that epoch, counted from 1."""
+    from steglight.training.base import Learner
+
+    start = Learner.on_train_batch_start
+
+    def stop(self, *batch):
+        if self.epoch == epoch:
+            raise ZeroDivisionError
+        start(self, *batch)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Learner, "on_train_batch_start", stop)
+        yield
+
+
 def results_of(folder):
     return json.loads(Path(folder, "results.json").read_text())
 
@@ -151,9 +180,9 @@ def save_tiles(folder, count, first=0, size=48, suffix=".png"):
     return Path(folder)
 
 
-def load(path):
+def load(path, mode=None):
     with PIL.Image.open(path) as image:
-        return np.asarray(image)
+        return np.asarray(image.convert(mode) if mode else image)
 
 
 @pytest.fixture(scope="session")

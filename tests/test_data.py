@@ -26,6 +26,11 @@ LAYOUTS = {
         "VOCtest_06-Nov-2007.tar": "VOCdevkit/VOC2007/JPEGImages/0001{:02}.jpg",
     },
     "resisc45": {"NWPU-RESISC45.zip": "NWPU-RESISC45/beach/beach_{:03}.jpg"},
+    "div2k": {
+        "DIV2K_train_HR.zip": "DIV2K_train_HR/00{:02}.png",
+        "DIV2K_valid_HR.zip": "DIV2K_valid_HR/08{:02}.png",
+    },
+    "coco": {"val2017.zip": "val2017/{:012}.jpg"},
     "kodak": {f"kodim{number:02}.png": None for number in range(1, 25)},
 }
 
@@ -90,6 +95,8 @@ def counts(split):
         ("sipi", (0, 20)),
         ("voc2007", (36, 4)),
         ("resisc45", (18, 2)),
+        ("div2k", (20, 20)),
+        ("coco", (0, 20)),
         ("kodak", (0, 24)),
     ],
 )
@@ -125,6 +132,15 @@ def test_a_copy_serves_in_place_of_a_download():
     ) == (9, 1)
     with pytest.raises(BadData, match="not an unpacked copy"):
         source("data=bossbase", "data.root=copy").split("L", "L")
+
+
+def test_a_copy_of_coco_trains_on_a_draw_and_tests_on_all_of_val2017():
+    for part in ("train2017", "val2017", "test2017", "unlabeled2017"):
+        for index in range(6):
+            draw(Path(f"copy/{part}/{index}.jpg"))
+    split = source("data=coco", "data.root=copy", "data.draw=4").split("L", "L")
+    assert counts(split) == (4, 6)
+    assert {name.partition("/")[0] for name in split.train.names} == {"train2017"}
 
 
 def test_a_split_is_seeded_and_keeps_copies_on_one_side():

@@ -56,6 +56,14 @@ def test_the_api_example_runs():
     assert names["secret"].shape == (300, 451, 3)
 
 
+def test_the_notebook_page_runs():
+    names = {}
+    for block in blocks(ROOT / "docs" / "notebooks.md", "python"):
+        exec(block, names)
+    assert names["figures"]["test/psnr"] == pytest.approx(names["module"].rows["psnr"].mean())
+    assert names["again"].weights["secret"] == (0.75, 0)
+
+
 @pytest.mark.parametrize(
     "script", sorted((ROOT / "experiments").glob("*.sh")), ids=lambda path: path.stem
 )

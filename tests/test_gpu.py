@@ -65,4 +65,4 @@ def test_the_unet_trains_under_nccl_with_shared_batch_norm():
     in_new_process("experiment=alis_beta3", *unet, *SHORT, "hydra.run.dir=run")
     results = results_of("run")
     assert results["hardware"]["processes"] == torch.cuda.device_count()
-    assert len(results["history"]) == 2
+    assert len(results["history"]) == 3

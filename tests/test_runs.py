@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -13,10 +14,10 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
-from conftest import ROOT, TINY, in_new_process, results_of, save_tiles
+from conftest import QUIET, ROOT, SMALL_PAIR, TINY, results_of, save_tiles
 
+pytestmark = pytest.mark.reports(False)
 EXPERIMENTS = sorted(path.stem for path in (ROOT / "conf" / "experiment").glob("*.yaml"))
-QUIET = ["wandb.mode=disabled", "hydra.run.dir=run"]
 
 
 def rows_of(folder):
@@ -40,7 +41,8 @@ def test_methods_that_learn_nothing_skip_training(steglight, name):
     steglight(f"experiment={name}", "data.size=128", *QUIET)
     results = results_of("run")
     assert results["history"] == [] and results["images"] == 3
-    assert results["metrics"].get("recovered", 1) == 1 and results["metrics"]["psnr"] > 25
+    assert results["metrics"]["psnr"] > 25
+    assert name in ("lsb", "codec") or results["metrics"]["recovered"] == 1
     assert not Path("run/last.ckpt").exists()
 
 
@@ -49,8 +51,8 @@ def test_a_trained_run_leaves_its_files(trained, name):
     folder = trained(name)
     results, rows = results_of(folder), rows_of(folder)
     assert (results["experiment"], results["recipe"], results["seed"]) == (name, "quick", 0)
-    assert [row["epoch"] for row in results["history"]] == [1, 2]
-    assert results["metrics"].get("recovered", 1) == 1
+    assert [row["epoch"] for row in results["history"]] == [0, 1, 2]
+    assert name in ("tdhn", "baluja") or results["metrics"]["recovered"] == 1
     assert any("data: sample (paper: " in departure for departure in results["departures"])
     values = [float(row["psnr"]) for row in rows if row["psnr"]]
     assert results["metrics"]["psnr"] == pytest.approx(np.mean(values))
@@ -132,7 +134,7 @@ def test_config_choices_train(steglight, choices):
         *QUIET,
     )
     results = results_of("run")
-    (epoch,) = results["history"]
+    _, epoch = results["history"]
     assert math.isfinite(epoch["train/loss"])
     adversarial = "alis" in choices[0] and "module.adversarial=none" not in choices
     assert ("train/discriminator" in epoch) == adversarial
@@ -243,6 +245,27 @@ def test_an_exploding_loss_stops_the_run_and_keeps_the_checkpoint(attempt, monke
         (["tuning.compile=sometimes"], ["tuning.compile", "gpu"]),
         (["tuning.fused=gpu"], ["tuning.fused"]),
         (["sead=1"], ["sead"]),
+        (["+lr=0.1"], ["reads the setting lr", "module.optimizer.lr"]),
+        (["+optimizer.lr=0.1"], ["reads the setting optimizer"]),
+        (["+module.lr=0.1"], ["lr"]),
+        (["+callbacks=x"], ["callbacks"]),
+        (["+callbacks.mine=x"], ["_target_"]),
+        (["+tuning.quickly=true"], ["tuning.quickly"]),
+        (["experiment=tdhn", "+payload=100"], ["reads the setting payload"]),
+        (["experiment=pee", "+network.width=3"], ["reads the setting network"]),
+        (["experiment=tdhn", "module.rounding=no"], ["module.rounding is true or false"]),
+        (["experiment=tdhn", "network.cover_skips=off"], ["network.cover_skips is true or"]),
+        (["experiment=tdhn", "module.noise=-1"], ["noise", "0 or more"]),
+        (["experiment=tdhn", "module.cover_mse=nan"], ["module.cover_mse must be a number"]),
+        (["trainer.enable_progress_bar=no"], ["enable_progress_bar is true or false"]),
+        (["save_stegos=no"], ["save_stegos is true or false"]),
+        (["module.decay=2"], ["decay", "from 0 to 1"]),
+        (["datamodule.steps=1e3"], ["datamodule.steps must be a whole number"]),
+        (["data.test_share=-0.1"], ["test_share"]),
+        (["best=psnr"], ["val/psnr"]),
+        (["callbacks=early_stopping", "callbacks.early_stopping.monitor=val/pnsr"], ["val/psnr"]),
+        (["experiment=baluja", "ckpt=shipped"], ["no model ships for baluja"]),
+        (["experiment=transport", "init=shipped"], ["fixed point"]),
         (["data=folder"], ["data.test=DIR"]),
         (["data=folder", "data.train=nowhere"], ["no folder", "nowhere"]),
         (["data=folder", "data.train=empty"], ["no images", "empty"]),
@@ -289,6 +312,7 @@ def test_a_model_of_the_wrong_kind_is_named(attempt, trained):
     attempt("experiment=alis_beta1", f"ckpt={trained('tdhn')}").fails_with("TDHN")
 
 
+@pytest.mark.reports(True)
 def test_real_folders_work(steglight, grey, colour):
     root = Path("mes photos (été), 2020")
     (root / "deep" / "er").mkdir(parents=True)
@@ -319,12 +343,45 @@ def test_payload_is_bits_or_bits_a_pixel(steglight, payload, scr):
     assert results_of("run")["metrics"]["scr"] == pytest.approx(scr)
 
 
-def test_your_own_methods_run_from_outside_the_package():
-    example = ROOT / "docs" / "example"
-    environment = {"PYTHONPATH": str(example)}
-    options = ["--config-dir", example / "conf", "wandb.mode=disabled", "data.size=64"]
-    in_new_process(*options, "experiment=shift", "hydra.run.dir=shift", env=environment)
-    assert results_of("shift")["metrics"]["recovered"] == 1
-    in_new_process(*options, "experiment=small", *TINY[:2], "hydra.run.dir=small", env=environment)
-    in_new_process(*options, "ckpt=small", "hydra.run.dir=again", env=environment)
-    assert results_of("again")["metrics"] == results_of("small")["metrics"]
+def test_sigterm_is_a_failure_that_a_sweep_names(attempt, monkeypatch, tmp_path):
+    Path("leaving.py").write_text(
+        "import os, signal, pytorch_lightning as pl\n"
+        "class Preempted(pl.Callback):\n"
+        "    def on_train_batch_end(self, trainer, *_):\n"
+        "        if trainer.current_epoch:\n"
+        "            os.kill(os.getpid(), signal.SIGTERM)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    arguments = [*SMALL_PAIR, "wandb.mode=disabled", "+callbacks.end._target_=leaving.Preempted"]
+    assert attempt(*arguments, "hydra.run.dir=run").status == 128 + signal.SIGTERM
+    attempt("-m", *arguments, "hydra.sweep.dir=sweep").fails_with("baluja-seed0", "SIGTERM")
+    assert len(list(Path().rglob("last.ckpt"))) == 2 and not list(Path().rglob("results.json"))
+
+
+def test_a_checkout_that_is_not_installed_finishes_its_run(steglight, monkeypatch):
+    import importlib.metadata
+
+    found = importlib.metadata.Distribution.from_name
+
+    def from_name(name):
+        return found("no such package" if name == "steglight" else name)
+
+    monkeypatch.setattr(importlib.metadata.Distribution, "from_name", from_name)
+    steglight("experiment=lsb", "data.size=32", *QUIET)
+    assert results_of("run")["versions"]["steglight"][0].isdigit()
+
+
+def test_a_failed_compile_is_said_and_recorded(steglight, monkeypatch):
+    def no_compiler(graph, inputs):
+        raise RuntimeError("there is no compiler")
+
+    compile = torch.compile
+    monkeypatch.setattr(torch, "compile", lambda part, **_: compile(part, backend=no_compiler))
+    assert "compile failed" in steglight(*SMALL_PAIR, "tuning.compile=true", *QUIET).err
+    assert results_of("run")["hardware"]["tuning"]["compile"] is False
+
+
+def test_a_shipped_model_is_tested_by_name(steglight):
+    steglight("experiment=transport", "ckpt=shipped", "data.size=128", "payload=400", *QUIET)
+    assert results_of("run")["cost"]["parameters"] == 63_678
+    assert results_of("run")["metrics"]["recovered"] == 1

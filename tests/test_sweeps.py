@@ -90,7 +90,7 @@ def test_submitit_finishes_a_run_in_local_mode():
         "-m", "hydra/launcher=submitit_local", "experiment=baluja", *TINY, "objective=val/psnr"
     )
     (run,) = finished("multirun")
-    assert len(results_of(run)["history"]) == 2
+    assert len(results_of(run)["history"]) == 3
 
 
 def test_the_slurm_preset_composes(steglight):

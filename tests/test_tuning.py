@@ -8,6 +8,7 @@ import pytest
 import torch
 from conftest import ROOT, TINY, results_of
 
+pytestmark = pytest.mark.reports(False)
 SHORT = [*TINY, "optimizer=adam", "trainer.accelerator=cpu", "wandb.mode=disabled"]
 SMALL_PAPER = [
     "experiment=baluja", "recipe=paper", "data=sample", "datamodule.crop=16", "network.depth=1",
@@ -16,7 +17,7 @@ SMALL_PAPER = [
 
 
 def losses_of(folder):
-    return [epoch["train/loss"] for epoch in results_of(folder)["history"]]
+    return [epoch["train/loss"] for epoch in results_of(folder)["history"][1:]]
 
 
 @pytest.mark.parametrize("name", ["alis_beta3", "tdhn"])

@@ -1,4 +1,4 @@
-"""One method for each contract. docs/adding-a-method.md explains them."""
+"""One method for each contract, and a learner. docs/adding-a-method.md explains them."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from torch import nn
 
 from steglight.errors import NoRoom
 from steglight.nets.pair import HidingPair
+from steglight.training.base import Learner
 
 
 class Shift:
@@ -63,3 +64,17 @@ class Small(HidingPair):
 
     def reveal(self, stego):
         return self.revealer(stego)
+
+
+class AbsoluteLearner(Learner):
+    """Trains a pair on absolute errors."""
+
+    def __init__(self, secret_weight, **options):
+        super().__init__(**options)
+        self.secret_weight = secret_weight
+
+    def losses(self, batch):
+        cover, secret = batch[0] / 255, batch[1] / 255
+        stego = self.network.hide(cover, secret)
+        errors = (stego - cover).abs().mean(), (self.network.reveal(stego) - secret).abs().mean()
+        return {"loss": errors[0] + self.secret_weight * errors[1], "secret_loss": errors[1]}

@@ -4,14 +4,15 @@ A training batch is a function of the seed, the epoch and the step, and each ran
 of it. So a run sees the same batches on any number of devices, and after a resume.
 """
 
-import hashlib
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,7 +23,10 @@ from steglight.data import augment
 from steglight.data.cache import ImageSet
 from steglight.data.sources import Source, Split, overlap, refuse_overlap
 from steglight.errors import BadData, BadSetting
+from steglight.settings import check_range, check_switch, keep_plain
 from steglight.tasks import Case
+
+VALIDATION_BATCHES = 8
 
 
 @dataclass
@@ -66,7 +70,7 @@ class ImageData(LightningDataModule, ABC):
     def __init__(
         self,
         covers: Split,
-        seed: int,
+        seed: int = 0,
         batch_size: int = 1,
         steps: int | None = None,
         crop: int = 1,
@@ -76,8 +80,13 @@ class ImageData(LightningDataModule, ABC):
         last_epoch: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
-        if min(batch_size, crop, 1 if steps is None else steps) < 1:
-            raise BadSetting("batch_size, steps and crop must be 1 or more")
+        check_range(
+            1, math.inf, batch_size=batch_size, crop=crop, steps=1 if steps is None else steps
+        )
+        check_range(0, math.inf, grain=grain)
+        check_switch(jitter=jitter, turns=turns)
+        self.save_hyperparameters(ignore=["covers", "source", "secrets"], logger=False)
+        keep_plain(self.hparams)
         self.covers = covers
         self.splits = {"covers": covers}
         self.seed = seed
@@ -118,12 +127,27 @@ class ImageData(LightningDataModule, ABC):
                 )
 
     def describe(self) -> dict[str, dict[str, int | str]]:
-        """How many images each part has, and a digest of which they are."""
-        return {
-            role: {part: len(images) for part, images in vars(split).items()}
-            | {"digest": _digest(*vars(split).values()), "test_digest": _digest(split.test)}
-            for role, split in self.splits.items()
-        }
+        return {role: split.describe() for role, split in self.splits.items()}
+
+    def held_out(self) -> Self | None:
+        """A copy that cuts its batches from the validation images. With None, there is no loss."""
+        return None
+
+    def _on_validation_images(self) -> Self:
+        held = copy.copy(self)
+        held.splits = {role: replace(s, train=s.for_loss) for role, s in self.splits.items()}
+        vars(held).update(held.splits)
+        held.steps, held.last_epoch = min(self.steps, VALIDATION_BATCHES), {}
+        held.jitter, held.grain = False, 0
+        return held
+
+    @cached_property
+    def validation_batches(self) -> list[Any]:
+        """The same in every epoch, for the validation loss."""
+        held = self.held_out()
+        if held is None or not all(len(split.train) for split in held.splits.values()):
+            return []
+        return [held.batch(0, step, slice(None)) for step in range(held.steps)]
 
     def train_dataloader(self) -> Lazy:
         trainer = self.trainer
@@ -166,14 +190,17 @@ class ImageData(LightningDataModule, ABC):
 
 
 class Covers(ImageData):
-    """Single images, for reversible methods."""
+    """Single images, for reversible methods. A batch is `(N, 1 or 3, crop, crop)` uint8."""
 
-    def __init__(self, source: Source, colour: bool, **options: Any) -> None:
+    def __init__(self, source: Source, colour: bool = False, **options: Any) -> None:
         mode = "RGB" if colour else "L"
         super().__init__(source.split(mode, mode), **options)
 
     def batch(self, epoch: int, step: int, share: slice) -> Tensor:
         return self.crops(self.covers.train, 0, epoch, step, share)
+
+    def held_out(self) -> Self:
+        return self._on_validation_images()
 
     def examples(self, pixels: int, side: int) -> Tensor:
         """A fixed batch of training crops of that `side`, with about so many `pixels` in all."""
@@ -184,7 +211,7 @@ class Covers(ImageData):
 
 
 class Pairs(ImageData):
-    """Covers and secrets. Training pairs them afresh in each epoch."""
+    """Covers and secrets, paired afresh each epoch. A batch is two `(N, 3, crop, crop)` uint8."""
 
     def __init__(self, source: Source, secrets: Source | None = None, **options: Any) -> None:
         super().__init__(source.split("RGB", "RGB"), **options)
@@ -200,6 +227,9 @@ class Pairs(ImageData):
             self.crops(self.secrets.train, 1, epoch, step, share),
         )
 
+    def held_out(self) -> Self:
+        return self._on_validation_images()
+
     def count(self, stage: str) -> int:
         """Every cover and every secret is used; the shorter list goes round again."""
         return max(len(getattr(split, stage)) for split in self.splits.values())
@@ -213,8 +243,3 @@ class Pairs(ImageData):
             secret = secret[::-1, ::-1].copy()
         name = f"{covers.entries[first].name} + {secrets.entries[second].name}"
         return Case(index, name, cover, augment.resized_like(secret, cover))
-
-
-def _digest(*sets: ImageSet) -> str:
-    listed = [(images.names, images.digests) for images in sets]
-    return hashlib.sha256(ascii(listed).encode()).hexdigest()[:16]

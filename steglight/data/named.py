@@ -30,6 +30,8 @@ class NamedSet(Source):
     layout: str
     draw: int | None = None
     test_only: bool = False
+    # Where the set's makers have split it, the layout of their test part. `draw` leaves it whole.
+    test_layout: str | None = None
 
     def own_files(self) -> tuple[Files, Files | None]:
         root = Path(self.root).expanduser() if self.root else self._downloaded()
@@ -40,8 +42,14 @@ class NamedSet(Source):
         files = {"/".join(path.parts[-depth:]): path for path in found}
         if not files:
             raise BadData(f"{root} is not an unpacked copy of {self.name}: it has no {self.layout}")
+        test = {name: files.pop(name) for name in sorted(files) if self._is_for_testing(name)}
         files = {name: files[name] for name in sorted(self._drawn(list(files)))}
+        if test:
+            return files, test
         return ({}, files) if self.test_only else (files, None)
+
+    def _is_for_testing(self, name: str) -> bool:
+        return self.test_layout is not None and Path(name).match(self.test_layout)
 
     def _drawn(self, names: list[str]) -> list[str]:
         # Not the order of the split, or the test images would come from one end of the draw.

@@ -1,6 +1,7 @@
 """Where images come from, and how they are split."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -9,10 +10,11 @@ from pathlib import Path, PurePath
 from steglight import imagefiles
 from steglight.data.cache import ImageSet, load
 from steglight.errors import BadData, BadSetting
+from steglight.settings import check_range
 
 # Each file under the name that results give it.
 Files = dict[str, Path]
-Folders = str | Sequence[str] | None
+Folders = str | Path | Sequence[str | Path] | None
 ONE_STRAY_IN = 50
 
 
@@ -22,20 +24,39 @@ class Split:
     validation: ImageSet
     test: ImageSet
     left_out: ImageSet  # Training files that repeat a test image.
+    for_loss: ImageSet  # The validation images again, decoded as the training images are.
+
+    def describe(self) -> dict[str, int | str]:
+        """How many images each part has, and a digest of which they are."""
+        parts = {name: getattr(self, name) for name in ("train", "validation", "test", "left_out")}
+        counts: dict[str, int | str] = {name: len(images) for name, images in parts.items()}
+        return counts | {"digest": _digest(*parts.values()), "test_digest": _digest(self.test)}
+
+
+def _digest(*sets: ImageSet) -> str:
+    listed = [(images.names, images.digests) for images in sets]
+    return hashlib.sha256(ascii(listed).encode()).hexdigest()[:16]
 
 
 @dataclass(kw_only=True)
 class Source:
     """Images in the folders `train` and `test`. Subclasses bring images of their own."""
 
-    name: str
-    train: Folders
-    test: Folders
-    size: int | None
-    split_seed: int
-    test_share: float
-    validation_share: float
-    validation_limit: int
+    name: str = "folder"
+    train: Folders = None
+    test: Folders = None
+    size: int | None = None
+    quality: int | None = None  # For a task on JPEG files, which saves each cover at it.
+    split_seed: int = 0
+    test_share: float = 0.2
+    validation_share: float = 0.05
+    validation_limit: int = 32
+
+    def __post_init__(self) -> None:
+        if self.size is not None and (type(self.size) is not int or self.size < 1):
+            raise BadSetting(f"the size must be a number of pixels or null, not {self.size}")
+        check_range(0, 1, test_share=self.test_share, validation_share=self.validation_share)
+        check_range(0, math.inf, validation_limit=self.validation_limit)
 
     def own_files(self) -> tuple[Files, Files | None]:
         """Training and test files. With None for the second, they are cut from the first."""
@@ -47,8 +68,6 @@ class Source:
 
     def split(self, mode: str, test_mode: str) -> Split:
         """Decode to Pillow's `mode` for training, and to `test_mode` for round trips."""
-        if self.size is not None and (type(self.size) is not int or self.size < 1):
-            raise BadSetting(f"the size must be a number of pixels or null, not {self.size}")
         train_files, test_files = self._files()
         pool = load(train_files, mode, self.size).without_repeats()
         names = self.shuffled(pool.names)
@@ -69,10 +88,12 @@ class Source:
             names.remove(stray)
         wanted = max(1, round(len(names) * self.validation_share))
         if apart := self.own_validation_files():
-            validation = load(apart, test_mode, self.size)
+            validation, for_loss = (load(apart, each, self.size) for each in (test_mode, mode))
         else:
             validation = hold_out(min(wanted, self.validation_limit))
-        return Split(pool.only(sorted(names)), validation, test, pool.only(dict.fromkeys(strays)))
+            for_loss = pool.only(validation.names)
+        left_out = pool.only(dict.fromkeys(strays))
+        return Split(pool.only(sorted(names)), validation, test, left_out, for_loss)
 
     def shuffled(self, names: Sequence[str]) -> list[str]:
         """An order that depends on the split's seed and the names, and on no library's version."""
@@ -101,6 +122,7 @@ class Sample(Source):
     any, so `validation` names others of its files.
     """
 
+    name: str = "sample"
     validation: Sequence[str] = ()
 
     TRAIN = ("astronaut", "brick", "cell", "clock_motion", "coffee", "grass", "gravel", "ihc")
@@ -122,9 +144,10 @@ def _installed(names: Sequence[str]) -> Files:
     return {name: Path(package.origin).parent / "data" / name for name in names}
 
 
-def images_in(folders: str | Sequence[str]) -> Files:
+def images_in(folders: str | Path | Sequence[str | Path]) -> Files:
     roots = [
-        Path(folder).expanduser() for folder in ([folders] if isinstance(folders, str) else folders)
+        Path(folder).expanduser()
+        for folder in ([folders] if isinstance(folders, str | Path) else folders)
     ]
     files: Files = {}
     for number, root in enumerate(roots, 1):

@@ -1,14 +1,15 @@
 """A network that knows how it goes into a model file, and how it comes out again."""
 
 import inspect
-import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from steglight.nets.modelfile import ModelFile
+from steglight.settings import plain
 
 
 class Network(nn.Module):
@@ -79,24 +80,17 @@ def loaded(network: nn.Module, model: ModelFile, device: torch.device | str) -> 
     return network.eval().to(device)
 
 
-def plain(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that a file can hold: numbers, text, None, and lists and mappings of them."""
-    kept = {}
-    for name, value in arguments.items():
-        try:
-            kept[name] = json.loads(json.dumps(value))
-        except TypeError:
-            continue
-    return kept
-
-
 def cost(network: nn.Module) -> dict[str, int | None]:
     """Its parameters, and the multiply-adds of its convolutions and products for each pixel."""
     from torch.utils.flop_counter import FlopCounterMode  # Slow, and the file commands need none.
 
     example_pass: Callable[[], int | None] = getattr(network, "example_pass", lambda: None)
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    pixels, training = None, network.training
+    # A network that takes one size alone has no count.
+    with torch.no_grad(), FlopCounterMode(display=False) as counter, suppress(RuntimeError):
+        network.eval()
         pixels = example_pass()
+    network.train(training)
     return {
         "parameters": sum(weight.numel() for weight in network.parameters()),
         "multiply_adds": pixels and round(counter.get_total_flops() / 2 / pixels),

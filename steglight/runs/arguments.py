@@ -1,4 +1,4 @@
-"""Prepare a command line for Hydra: paths as typed, and what `resume` and `ckpt` imply."""
+"""Prepare a command line for Hydra: paths as typed, and what `resume`, `ckpt` and `init` imply."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,12 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from steglight.errors import BadSetting
 from steglight.runs.folder import RECORD, read_record
 
-PATH_KEYS = re.compile(r"(data|secrets)\.(train|test|root)|ckpt|resume|hydra\.(run|sweep)\.dir")
+PATH_KEYS = re.compile(
+    r"(data|secrets)\.(train|test|root)|ckpt|init|resume|hydra\.(run|sweep)\.dir"
+)
 # Hydra has already been told what these mean: quoted text, a list, a resolver, a sweep or nothing.
 HYDRA_SYNTAX = re.compile(r"""['"\[].*|.*\$\{.*|choice\(.*|null|""")
+CHOICES = {"experiment", "method"}
 
 
 def key_of(override: str) -> str:
@@ -25,15 +28,14 @@ def complete(arguments: list[str]) -> list[str]:
         if sweeping:
             raise BadSetting("to resume a sweep, run it again with hydra.sweep.dir=ITS_FOLDER")
         folder = Path(given["resume"].strip("'\"")).expanduser()
-        implied = [*_saved(folder), f"hydra.run.dir={folder}"]
-    elif "ckpt" in given and not {"experiment", "method"} & set(given):
-        folder = Path(
-            given["ckpt"].strip("'\"").split(",")[0] if sweeping else given["ckpt"].strip("'\"")
-        ).expanduser()
+        implied = [*saved_overrides(folder), f"hydra.run.dir={folder}"]
+    elif (model := given.get("ckpt") or given.get("init")) and not CHOICES & set(given):
+        model = model.strip("'\"")
+        folder = Path(model.split(",")[0] if sweeping else model).expanduser()
         folder = folder.parent if folder.is_file() else folder
         if (folder / RECORD).exists():
-            kept = ("experiment", "method", "method.plane", "method.block")
-            implied = [override for override in _saved(folder) if key_of(override) in kept]
+            kept = (*CHOICES, "task", "method.plane", "method.block")
+            implied = [override for override in saved_overrides(folder) if key_of(override) in kept]
     implied = [override for override in implied if key_of(override) not in given]
     # argparse takes the overrides as one run of words, so the implied ones join the first of them.
     first = next((at for at, word in enumerate(arguments) if "=" in word and word[0] != "-"), 0)
@@ -41,15 +43,12 @@ def complete(arguments: list[str]) -> list[str]:
     return [_with_quoted_paths(argument, sweeping) for argument in joined]
 
 
-def _saved(folder: Path) -> list[str]:
+def saved_overrides(folder: Path) -> list[str]:
     """A folder may come from anyone, so it chooses no code, option or place to write."""
-    record = read_record(folder)
-    # The run keeps its precision setting, whatever the default is by now.
-    precision = f"trainer.precision={record['settings']['trainer.precision']}"
     return [
         override
-        for override in dict.fromkeys([*record["overrides"], precision])
-        if re.fullmatch(r"[+~]{0,2}(?!hydra)\w[\w.]*(=.*)?", override)
+        for override in read_record(folder)["overrides"]
+        if re.fullmatch(r"[+~]{0,2}(?!hydra|logger\.)\w[\w.]*(=.*)?", override)
         and "_target_" not in override
         and "oc." not in override.partition("${")[2]
     ]

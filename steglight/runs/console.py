@@ -43,12 +43,19 @@ def introduce(config: DictConfig, images: dict[str, Any], module: Experiment) ->
     elif module.network is not None:
         count = sum(parameter.numel() for parameter in module.network.parameters())
         say(f"Network: {type(module.network).__name__}, {count:,} parameters")
-    say("Departures from the paper:" + ("" if config.launch.departures else " none"))
+    if config.init is not None:
+        say(f"Starting from the model in {config.init}")
+    if not config.launch.own_method:
+        say("Departures from the paper:" + ("" if config.launch.departures else " none"))
     for departure in config.launch.departures:
         say(f"  {departure}")
+    if config.outlook and config.ckpt is None:
+        say(config.outlook)
 
 
-def conclude(results: dict[str, Any], folder: Path, module: Experiment) -> None:
-    for part in closing(Run(results, folder), type(module.task)):
+def conclude(run: Run, module: Experiment) -> None:
+    for part in closing(run, type(module.task)):
         say(part)
-    say(f"Report: {folder / 'report.html'}")
+    if run["history"] and run["tested_epoch"] != run["history"][-1]["epoch"]:
+        say(f"These figures and the model are those of epoch {run['tested_epoch']}, the best.")
+    say(f"Report: {run.folder}/report.html")

@@ -12,19 +12,26 @@ from omegaconf import DictConfig, OmegaConf
 
 import steglight
 from steglight.atomic import write_json
-from steglight.errors import BadData
-from steglight.evaluation import RESULTS
-from steglight.evaluation.results import settings_from_format_1
+from steglight.errors import BadData, NewerFormat
+from steglight.runs.migrations import record_from_format_1
 
 RECORD = "run.json"
 CONFIG = "config.yaml"
+VERSION = 2
+FIELDS = {"id": str, "overrides": list, "settings": dict, "images": dict, "code": str}
+# What a run writes or reads in its folder. Without a record beside them, these are someone else's.
+OWN_FILES = (
+    CONFIG, "results.json", "per_image.csv", "report.html", "report_files", "pictures", "stegos",
+    "last.ckpt", "best.ckpt", "model.safetensors", "model.trained_on.txt",
+)  # fmt: skip
 HARDWARE = tuple(
     f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "enable_progress_bar")
 )
 LOCATIONS = ("train", "test", "root", "url", "downloads")
 # Where a run goes and what it runs on. Paths are left out too: the images' digest stands for them.
 INCIDENTAL = (
-    "launch", "wandb", "resume", "ckpt", "shipped", "objective", "notes", "tuning", *HARDWARE,
+    "launch", "wandb", "resume", "ckpt", "shipped", "objective", "notes", "outlook", "tuning",
+    "logger", "save_stegos", "allow_training_images", "trainer.log_every_n_steps", *HARDWARE,
     *(f"{source}.{key}" for source in ("data", "secrets") for key in LOCATIONS),
 )  # fmt: skip
 
@@ -39,6 +46,10 @@ def settings_of(config: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     return settings
 
 
+def is_incidental(key: str) -> bool:
+    return any(f"{key}.".startswith(f"{start}.") for start in (*INCIDENTAL, "hydra"))
+
+
 def code_digest(extra_files: list[Path]) -> str:
     package = Path(steglight.__file__).parent
     files = [*sorted(package.rglob("*.py")), *sorted(package.glob("weights/*.safetensors"))]
@@ -49,21 +60,33 @@ def code_digest(extra_files: list[Path]) -> str:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
+    """In today's format, whichever release wrote it."""
     try:
         record: dict[str, Any] = json.loads((folder / RECORD).read_bytes())
     except (OSError, ValueError) as error:
         raise BadData(f"{folder} is not a run's folder: it has no readable {RECORD}") from error
-    return record
+    try:
+        if record.setdefault("format", 1) > VERSION:
+            raise NewerFormat(folder / RECORD, record["format"])
+        parts = [(record[name], kind) for name, kind in FIELDS.items()]
+        parts += [(override, str) for override in record["overrides"]]
+        parts += [(counts["digest"], str) for counts in record["images"].values()]
+        if "model" not in record or not all(isinstance(*part) for part in parts):
+            raise TypeError
+        return record_from_format_1(record) if record["format"] == 1 else record
+    except (AttributeError, LookupError, TypeError) as error:
+        raise BadData(f"{folder / RECORD} is damaged: it is not a run's record") from error
 
 
 def check_unchanged(folder: Path, record: dict[str, Any], any_code: bool) -> None:
     """Refuse a folder that holds another run."""
     if not (folder / RECORD).exists():
-        if (folder / RESULTS).exists():
-            raise BadData(f"{folder} already holds results; choose another folder")
+        if found := [name for name in OWN_FILES if (folder / name).exists()]:
+            raise BadData(
+                f"{folder} is no run's folder, and already holds {found[0]}; choose another folder"
+            )
         return
     old = read_record(folder)
-    old["settings"] = settings_from_format_1(old["settings"])
     # A later release may add settings, which an earlier run cannot have had.
     keys = old["settings"] if any_code else old["settings"] | record["settings"]
     changes = [
@@ -91,6 +114,7 @@ def claimed(folder: Path, record: dict[str, Any], config: DictConfig) -> Iterato
         raise BadData(f"another job is running in {folder}") from None
     with lock:
         if not (folder / RECORD).exists():
-            OmegaConf.save(config, folder / CONFIG)
             write_json(folder / RECORD, record)
+        if not (folder / CONFIG).exists():
+            OmegaConf.save(config, folder / CONFIG)
         yield

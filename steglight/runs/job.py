@@ -4,11 +4,9 @@
 """
 
 import inspect
-import platform
 import secrets
 import sys
 import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,62 +16,87 @@ from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning import Trainer
 
+from steglight import models
 from steglight.atomic import write_json
 from steglight.data.modules import ImageData
-from steglight.errors import BadSetting, SteglightError
+from steglight.errors import BadData, BadSetting, CheckFailed
 from steglight.evaluation import RESULTS, results
-from steglight.models import serves_like
 from steglight.nets.modelfile import FILE_NAME, ModelFile
 from steglight.nets.network import export
 from steglight.report.page import write_report
-from steglight.runs import console, folder
+from steglight.runs import checks, console, folder, summary, trained
 from steglight.runs.failures import reported, settings_checked
 from steglight.tasks.config import make_task
 from steglight.training.base import Experiment, Learner
-from steglight.training.callbacks import CHECKPOINT, Recorder
+from steglight.training.callbacks import (
+    BEST_CHECKPOINT,
+    CHECKPOINT,
+    Pictures,
+    Recorder,
+    SafeCheckpoints,
+    Stegos,
+)
 from steglight.training.ranks import is_first_rank
-from steglight.training.trainer import make_logger, make_trainer, quieten, start_wandb
+from steglight.training.trainer import (
+    LEARNER_OPTIONS,
+    make_callbacks,
+    make_loggers,
+    make_trainer,
+    quieten,
+    start_wandb,
+)
 from steglight.training.tuning import tune
-
-LIBRARIES = ("steglight", "torch", "pytorch-lightning", "numpy", "pillow")
 
 
 def run(config: DictConfig) -> None:
     quieten()
     home = Path(config.launch.folder)
     with settings_checked():
+        checks.drop_unused_presets(config)
+        checks.check_values(config)
+        checks.check_values(config.trainer, "trainer.", Trainer)
         module = make_module(config)
         data = make_data(config)
     record = _record(config, data, module)
     folder.check_unchanged(home, record, any_code=config.resume is not None)
     if (home / folder.RECORD).exists():
         record = folder.read_record(home)
+    if (home / RESULTS).exists():
+        console.say(f"{home} is already finished.")
+        return _fail_if_failed(results.read_run(home / RESULTS).results)
 
-    recorder = Recorder(home)
+    seen = trained.check_test_images(config, data, home)
+    learning = isinstance(module, Learner)
     with settings_checked():
-        logger = make_logger(config, record["id"])
-        rivals = getattr(module, "discriminator", None) is not None
-        trainer = make_trainer(config, recorder, logger, rivals)
+        recorder = Recorder(home, module.task, config.best)
+        callbacks = [Pictures(home), *make_callbacks(config, module.task), recorder]
+        callbacks += [Stegos(home)] if config.save_stegos else []
+        several_optimizers = learning and len(module.configure_optimizers()) > 1  # type: ignore[arg-type]
+        loggers = make_loggers(config, record["id"])
+        trainer = make_trainer(config, callbacks, loggers, several_optimizers)
     tuning = {}
     if isinstance(module, Learner):
         data.check_trainable(trainer.world_size)
-        tuning = tune(module, data, config.tuning, _on_gpu(trainer), trainer.world_size)
-    if (home / RESULTS).exists():
-        console.say(f"{home} is already finished.")
-    elif not is_first_rank():
-        _fit_and_test(trainer, module, data, home)
-    else:
-        with folder.claimed(home, record, config):
-            console.introduce(config, record["images"], module)
-            started = time.time(), time.process_time()
-            if logger is not None:
-                start_wandb(logger)
-            _fit_and_test(trainer, module, data, home)
-            hardware = _hardware(trainer, started) | {"tuning": tuning}
-            _finish(home, module, _results(config, record, module, recorder, hardware))
-    wandb.finish()
-    if is_first_rank() and (failure := results.read_run(home / RESULTS)["failure"]):
-        raise SteglightError(failure)
+        if config.init is not None and not (home / CHECKPOINT).exists():
+            trained.start_from(module, Path(config.init))
+        tuning = tune(module, data, config.tuning, summary.on_gpu(trainer), trainer.world_size)
+    if not is_first_rank():
+        return _fit_and_test(trainer, module, data, recorder)
+
+    with folder.claimed(home, record, config):
+        console.introduce(config, record["images"], module)
+        if learning:
+            trained.write_training_images(home, data, seen.digests)
+        started = time.time(), time.process_time()
+        start_wandb(trainer)
+        try:
+            _fit_and_test(trainer, module, data, recorder)
+            hardware = summary.hardware(trainer, started) | {"tuning": tuning}
+            outcome = summary.summarise(config, record, module, recorder, seen.test_images)
+            _finish(home, module, outcome | {"hardware": hardware})
+        finally:
+            wandb.finish(exit_code=int(not (home / RESULTS).exists()))
+    _fail_if_failed(outcome)
 
 
 def make_module(config: DictConfig) -> Experiment:
@@ -86,36 +109,39 @@ def make_module(config: DictConfig) -> Experiment:
         "make_method": instantiate(config.method, _partial_=True, _convert_="all"),
         "task": make_task(config),
         "network": network,
+        "seed": config.seed,
     }
-    module: Experiment
-    if network is None and config.ckpt is not None:
-        raise BadSetting(f"{config.name} learns nothing, so it takes no ckpt")
-    if network is not None and config.ckpt is None:
-        module = instantiate(config.module, _partial_=True, _convert_="all")(
-            **parts, seed=config.seed
-        )
-        module.set_up_method(export(network))
-        try:
-            module.configure_optimizers()
-        except Exception as error:  # Each library has its own kinds.
-            raise BadSetting(f"the optimiser's settings cannot work: {error}") from error
-    else:
+    if network is None or config.ckpt is not None:
         module = Experiment(**parts, model=config.ckpt and ModelFile.read(Path(config.ckpt)))
-        if module.model and not serves_like(module.model, network):
+        if module.model and not models.serves_like(module.model, type(network).__name__):
             raise BadSetting(
                 f"{config.ckpt} holds a {module.model.architecture}, which {config.name} cannot use"
             )
         module.set_up_method(module.model)
-    return module
+        return module
+    if "_target_" not in (config.get("module") or {}):
+        raise BadSetting(f"{config.name} has a network, so it needs a learner in module._target_")
+    parts |= {
+        ours: config.trainer[name]
+        for name, ours in LEARNER_OPTIONS.items()
+        if config.trainer.get(name)
+    }
+    learner: Learner = instantiate(config.module, _partial_=True, _convert_="all")(**parts)
+    learner.set_up_method(export(network))
+    # Each library of optimisers has its own kinds of error.
+    with settings_checked("the optimiser's settings cannot work", (Exception,)):
+        learner.configure_optimizers()
+    return learner
 
 
 def make_data(config: DictConfig) -> ImageData:
+    make = instantiate(config.datamodule, _partial_=True, _convert_="all")
     sources = {"source": instantiate(config.data, _convert_="all")}
     if config.get("secrets"):
-        if "secrets" not in inspect.signature(get_object(config.datamodule._target_)).parameters:
-            raise BadSetting(f"{config.name} hides bytes, so it takes no secrets")
+        if "secrets" not in checks.parameters_of(make.func):
+            raise BadSetting(f"{config.name} hides no images, so it takes no secrets")
         sources["secrets"] = instantiate(config.secrets, _convert_="all")
-    data: ImageData = instantiate(config.datamodule, _partial_=True)(**sources, seed=config.seed)
+    data: ImageData = make(**sources, seed=config.seed)
     return data
 
 
@@ -124,9 +150,13 @@ def _record(config: DictConfig, data: ImageData, module: Experiment) -> dict[str
     settings = folder.settings_of(plain)
     targets = [get_object(value) for key, value in settings.items() if key.endswith("_target_")]
     own_code = {
-        Path(inspect.getfile(target)) for target in targets if "torch" not in target.__module__
+        Path(file)
+        for target in targets
+        if (file := getattr(inspect.getmodule(target), "__file__", None))
+        and not target.__module__.startswith(("torch.", "pytorch_"))
     }
     return {
+        "format": folder.VERSION,
         "id": secrets.token_hex(6),
         "overrides": plain["launch"]["overrides"],
         "settings": settings,
@@ -136,67 +166,45 @@ def _record(config: DictConfig, data: ImageData, module: Experiment) -> dict[str
     }
 
 
-def _fit_and_test(trainer: Trainer, module: Experiment, data: ImageData, home: Path) -> None:
+def _fit_and_test(
+    trainer: Trainer, module: Experiment, data: ImageData, recorder: Recorder
+) -> None:
     if isinstance(module, Learner):
-        checkpoint = home / CHECKPOINT
-        trainer.fit(module, datamodule=data, ckpt_path=checkpoint if checkpoint.exists() else None)
+        checkpoint = recorder.folder / CHECKPOINT
+        if checkpoint.exists():
+            _load_weights(module, checkpoint)  # To refuse another run's before anything starts.
+            trainer.fit(module, datamodule=data, ckpt_path=checkpoint)
+        else:
+            trainer.validate(module, datamodule=data, verbose=False)
+            trainer.fit(module, datamodule=data)
+        if recorder.best_epoch() is not None:
+            _load_weights(module, recorder.folder / BEST_CHECKPOINT)
     trainer.test(module, datamodule=data, verbose=False)
 
 
-def _on_gpu(trainer: Trainer) -> bool:
-    return trainer.strategy.root_device.type == "cuda"
+def _load_weights(module: Learner, checkpoint: Path) -> None:
+    weights = SafeCheckpoints().load_checkpoint(checkpoint)["state_dict"]
+    try:
+        module.load_state_dict(weights)
+    except RuntimeError as error:
+        raise BadData(f"{checkpoint} holds the weights of another network") from error
 
 
-def _hardware(trainer: Trainer, started: tuple[float, float]) -> dict[str, Any]:
-    return {
-        "device": torch.cuda.get_device_name() if _on_gpu(trainer) else f"{platform.machine()} CPU",
-        "processes": trainer.world_size,
-        "threads": torch.get_num_threads(),
-        "precision": trainer.precision,
-        "seconds": round(time.time() - started[0], 1),
-        "cpu_seconds": round(time.process_time() - started[1], 1),
-    }
-
-
-def _results(
-    config: DictConfig,
-    record: dict[str, Any],
-    module: Experiment,
-    recorder: Recorder,
-    hardware: dict[str, Any],
-) -> dict[str, Any]:
-    return {
-        **module.task.summarise(module.rows),
-        "experiment": config.name,
-        "method": config.name
-        if config.launch.method in ("custom", "deep")
-        else config.launch.method,
-        "recipe": config.recipe,
-        "seed": config.seed,
-        "data": {
-            role: {"name": console.data_name(config, role), "size": config.data.size} | counts
-            for role, counts in record["images"].items()
-        },
-        "departures": list(config.launch.departures),
-        "tested_model": record["model"],
-        "origin": OmegaConf.to_container(config.launch).get("origin"),  # type: ignore[union-attr]
-        "overrides": record["overrides"],
-        "settings": record["settings"],
-        "history": recorder.history,
-        "hardware": hardware,
-        "versions": {name: version(name) for name in LIBRARIES}
-        | {"python": platform.python_version(), "code": record["code"]},
-    }
-
-
-def _finish(home: Path, module: Experiment, summary: dict[str, Any]) -> None:
+def _finish(home: Path, module: Experiment, outcome: dict[str, Any]) -> None:
     """results.json comes last, since it marks the run as finished."""
     if isinstance(module, Learner) and module.model is not None:
         module.model.write(home / FILE_NAME)
     results.write_rows(home, module.rows)
-    write_report([results.Run(summary, home)], home, [type(module.task)])
-    write_json(home / RESULTS, summary)
-    console.conclude(summary, home, module)
+    finished = results.Run(outcome, home)
+    write_report([finished], home, tasks=[type(module.task)])
+    write_json(home / RESULTS, outcome)
+    console.conclude(finished, module)
+
+
+def _fail_if_failed(outcome: dict[str, Any]) -> None:
+    """Its results are kept, but a method that broke its task's promise is no success."""
+    if outcome["failure"] and is_first_rank():
+        raise CheckFailed(outcome["failure"])
 
 
 if __name__ == "__main__":

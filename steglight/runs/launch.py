@@ -25,12 +25,14 @@ from omegaconf import DictConfig, OmegaConf
 from steglight.errors import BadSetting, SteglightError
 from steglight.evaluation import RESULTS
 from steglight.evaluation.results import origin_of, read_run
-from steglight.nets.modelfile import shipped
+from steglight.nets.modelfile import ModelFile, shipped
 from steglight.runs import CONF
 from steglight.runs.arguments import complete, is_shipped, key_of
-from steglight.runs.departures import departures
+from steglight.runs.checks import check_keys
+from steglight.runs.departures import departures, is_own_method
 from steglight.runs.failures import FAILURE, reported
 from steglight.runs.folder import HARDWARE
+from steglight.runs.stored import adopt_network, adopt_run, escaped
 from steglight.training.ranks import is_first_rank, launched_outside
 
 
@@ -62,36 +64,40 @@ def launch(config: DictConfig) -> float | None:
         run(config)
         return None
 
-    if is_first_rank():
+    if sweeping and is_first_rank():
         (folder / FAILURE).unlink(missing_ok=True)
     per_gpu = about.runtime.choices["hydra/launcher"] == "per_gpu"
     with tempfile.TemporaryDirectory() as scratch, _own_gpu(folder.parent, per_gpu) as gpu:
         OmegaConf.save(config, Path(scratch, "job.yaml"))
         command = [sys.executable, "-m", "steglight.runs.job", f"{scratch}/job.yaml"]
         status = subprocess.run(command, env=os.environ | gpu, check=False).returncode
+    if not status and is_first_rank() and not (folder / RESULTS).exists():
+        status = 1  # A user's code may have ended the process.
     if status and not sweeping:
-        raise SystemExit(1)
+        raise SystemExit(status if status > 0 else 128 - status)
     if status:
         if not (folder / FAILURE).exists():
             (folder / FAILURE).write_text(f"it ended with status {status}")
         raise JobFailed(str(folder.parent))
     if config.objective is None or not is_first_rank():
         return None
-    history = read_run(folder / RESULTS)["history"]
-    if not history or config.objective not in history[-1]:
-        raise BadSetting(f"the objective, {config.objective}, is not a figure of the last epoch")
-    return float(history[-1][config.objective])
+    finished = read_run(folder / RESULTS)
+    rows = [row for row in finished["history"] if row["epoch"] == finished["tested_epoch"]]
+    if not rows or config.objective not in rows[0]:
+        raise BadSetting(f"the objective, {config.objective}, is not a figure of the tested epoch")
+    return float(rows[0][config.objective])
 
 
 def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
     about = HydraConfig.get()
     choices, overrides = about.runtime.choices, list(about.overrides.task)
+    _take_up_models(config, overrides)
+    stored = adopt_run(config, overrides) if config.resume is not None else set()
+    check_keys(config, stored)
     plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     keys = {key_of(override).partition(".")[0] for override in overrides}
     if any(key_of(override) == "data" for override in overrides) and "secrets" not in keys:
         plain.pop("secrets", None)  # They follow an explicit `data=`.
-    if is_shipped("ckpt", plain["ckpt"]):
-        plain["ckpt"] = str(shipped(plain["shipped"]))
     plain["wandb"]["group"] = plain["wandb"]["group"] or (
         f"{folder.parent.parent.name}/{folder.parent.name}" if sweeping else None
     )
@@ -99,30 +105,39 @@ def _resolved(config: DictConfig, folder: Path, sweeping: bool) -> DictConfig:
         "folder": str(folder),
         "sweep": sweeping,
         "method": choices["method"],
+        "own_method": is_own_method(choices),
         "overrides": overrides,
         "departures": departures(plain, choices),
+        "origin": None,
     }
     if plain["ckpt"] and (trained := _results_beside(Path(plain["ckpt"]))):
         # The recipe that counts is the one that made the model.
         plain["recipe"] = trained["recipe"]
         plain["launch"]["origin"] = origin_of(trained)
         earlier = [line for line in trained["departures"] if line not in plain["notes"]]
-        plain["launch"]["departures"] += [f"in training, {line}" for line in earlier]
-    return DictConfig(_escaped(plain))
+        if not is_own_method(choices):
+            plain["launch"]["departures"] += [f"in training, {line}" for line in earlier]
+    return DictConfig(escaped(plain))
+
+
+def _take_up_models(config: DictConfig, overrides: list[str]) -> None:
+    """Find what `ckpt` or `init` names. A run that starts from a model has that model's network."""
+    given = [key for key in ("ckpt", "init") if config[key] is not None]
+    if len(given) > 1:
+        raise BadSetting("give ckpt to test a model, or init to train on from it, not both")
+    for key in given:
+        if "_target_" not in (config.get("network") or {}):
+            raise BadSetting(f"{config.name} learns nothing, so it takes no {key}")
+        config[key] = str(config[key])
+        if is_shipped(key, config[key]):
+            config[key] = escaped(str(shipped(config.shipped)))
+    if config.init is not None and config.resume is None:
+        adopt_network(config, ModelFile.read(Path(config.init)), overrides)
 
 
 def _results_beside(model: Path) -> dict[str, Any] | None:
     file = (model if model.is_dir() else model.parent) / RESULTS
     return read_run(file).results if file.is_file() else None
-
-
-def _escaped(value: Any) -> Any:
-    """Resolved text, such as an override as it was typed, must not be resolved again."""
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_escaped(item) for item in value]
-    return value.replace("${", "\\${") if isinstance(value, str) else value
 
 
 def _gpus() -> list[str]:

@@ -1,5 +1,8 @@
 """ALIS's conditional GAN for one bit-plane."""
 
+import math
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,8 +12,11 @@ from torch.optim import Optimizer
 
 from steglight.errors import BadSetting
 from steglight.methods.alis.generators import Discriminator, Generator, other_planes
+from steglight.methods.alis.reference import alis
 from steglight.nets.modelfile import ModelFile
 from steglight.nets.network import export
+from steglight.settings import check_range
+from steglight.tasks.reversible import ReversibleTask
 from steglight.training.base import Learner, MakeOptimizer
 
 
@@ -31,7 +37,8 @@ class BitPlaneGAN(Learner):
     """The GAN of Chang (2020), over batches of `(N, 1, H, W)` uint8.
 
     The generator's loss is `reconstruction_weight` times the reconstruction loss, plus the
-    adversarial one. The discriminator sees seven planes and a candidate for the eighth.
+    adversarial one. The discriminator sees seven planes and a candidate for the eighth. The
+    defaults are the paper's.
     """
 
     network: Generator
@@ -39,23 +46,29 @@ class BitPlaneGAN(Learner):
 
     def __init__(
         self,
-        reconstruction: str,
-        reconstruction_weight: float,
-        adversarial: str | None,
-        discriminator_width: int,
-        discriminator_optimizer: MakeOptimizer,
+        network: Generator | Mapping[str, Any],
+        reconstruction: str = "l1",
+        reconstruction_weight: float = 1000,
+        adversarial: str | None = "bce",
+        discriminator_width: int = 64,
+        discriminator_optimizer: MakeOptimizer | None = None,
         **learner: Any,
     ) -> None:
-        super().__init__(**learner)
+        super().__init__(network, **learner)
+        check_range(0, math.inf, reconstruction_weight=reconstruction_weight)
+        check_range(1, math.inf, discriminator_width=discriminator_width)
         self.reconstruction = _choose("reconstruction", reconstruction, RECONSTRUCTIONS)
         self.reconstruction_weight = reconstruction_weight
         self.adversarial = _choose("adversarial", adversarial or "none", ADVERSARIALS)
         self.discriminator = Discriminator(discriminator_width) if self.adversarial else None
-        self.make_discriminator_optimizer = discriminator_optimizer
+        self.make_discriminator_optimizer = discriminator_optimizer or self.make_optimizer
+
+    def defaults(self, network: Generator) -> dict[str, Any]:
+        return {"make_method": partial(alis, plane=network.plane), "task": ReversibleTask()}
 
     def configure_optimizers(self) -> list[Optimizer]:
         optimizers = super().configure_optimizers()
-        if self.discriminator is not None:
+        if self.discriminator is not None and self.make_discriminator_optimizer:
             optimizers.append(self.make_discriminator_optimizer(self.discriminator.parameters()))
         return optimizers
 

@@ -1,5 +1,7 @@
 """Trains any hiding and revealing pair."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -7,7 +9,10 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, conv2d
 
 from steglight.evaluation.metrics import SSIM_WINDOW
-from steglight.nets.pair import HidingPair
+from steglight.methods.deep import Deep
+from steglight.nets.pair import HidingPair, padded, parted
+from steglight.settings import check_range, check_switch
+from steglight.tasks.hiding import HidingTask
 from steglight.training.base import Learner
 
 RAMP_START = 0.03
@@ -32,18 +37,23 @@ class PairLearner(Learner):
 
     def __init__(
         self,
-        cover_mse: float,
-        cover_ssim: float,
-        secret_mse: float,
-        secret_ssim: float,
-        ramp: float,
-        rounding: bool,
-        noise: float,
+        network: HidingPair | Mapping[str, Any],
+        cover_mse: float = 1,
+        cover_ssim: float = 0,
+        secret_mse: float = 1,
+        secret_ssim: float = 0,
+        ramp: float = 0,
+        rounding: bool = True,
+        noise: float = 0,
         cover_coarse: float = 0,
         logarithmic: bool = False,
         **learner: Any,
     ) -> None:
-        super().__init__(**learner)
+        super().__init__(network, **learner)
+        check_range(0, math.inf, cover_mse=cover_mse, cover_ssim=cover_ssim, ramp=ramp)
+        check_range(0, math.inf, secret_mse=secret_mse, secret_ssim=secret_ssim)
+        check_range(0, math.inf, noise=noise, cover_coarse=cover_coarse)
+        check_switch(rounding=rounding, logarithmic=logarithmic)
         self.weights = {"cover": (cover_mse, cover_ssim), "secret": (secret_mse, secret_ssim)}
         self.ramp = ramp
         self.rounding = rounding
@@ -51,27 +61,41 @@ class PairLearner(Learner):
         self.cover_coarse = cover_coarse
         self.logarithmic = logarithmic
 
+    def defaults(self, network: HidingPair) -> dict[str, Any]:
+        return {"make_method": Deep, "task": HidingTask()}
+
     def losses(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        cover_loss, secret_loss = self.distances(batch[0] / 255, batch[1] / 255)
-        ramped = min(1, RAMP_START + self.progress / self.ramp) if self.ramp else 1
-        loss = ramped * cover_loss + secret_loss
+        """`batch` is the covers and the secrets, each `(N, 3, H, W)` uint8."""
+        cover_loss, secret_loss, own = self.distances(batch[0] / 255, batch[1] / 255)
+        # The validation loss is always at full weight, so that its epochs can be compared.
+        ramping = self.ramp and self.training
+        ramped = min(1, RAMP_START + self.progress / self.ramp) if ramping else 1
+        loss = sum(own.values(), ramped * cover_loss + secret_loss)
         if self.logarithmic:
             loss = (loss / ROUNDING_ERROR).log1p()
-        terms = {"loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
+        terms = {**own, "loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
         return {name: term.mean() for name, term in terms.items()}
 
-    def distances(self, cover: Tensor, secret: Tensor) -> tuple[Tensor, Tensor]:
-        """The cover's loss and the secret's, for each pair of the batch."""
-        stego = self.network.hide(cover, secret).float()
-        extracted = self.network.reveal(self._as_received(stego)).float()
+    def distances(
+        self, cover: Tensor, secret: Tensor
+    ) -> tuple[Tensor, Tensor, Mapping[str, Tensor]]:
+        """The cover's loss and the secret's, for each pair of the batch, and the network's own."""
+        cover, secret = (padded(image, self.network.multiple) for image in (cover, secret))
+        stego, hidden = parted(self.network.hide(cover, secret))
+        revealed, extras = parted(self.network.reveal(self._as_received(stego)))
+        images = {"cover": cover, "secret": secret, "stego": stego, "revealed": revealed}
+        own = self.network.losses({**hidden, **extras, **images})
         cover_loss = self._distance(stego, cover, *self.weights["cover"])
         if self.cover_coarse:
             coarse = avg_pool2d(stego - cover, COARSE_SIDE)
             cover_loss = cover_loss + self.cover_coarse * coarse.square().mean((1, 2, 3))
-        return cover_loss, self._distance(extracted, secret, *self.weights["secret"])
+        return cover_loss, self._distance(revealed, secret, *self.weights["secret"]), own
 
     def _as_received(self, stego: Tensor) -> Tensor:
-        """Rounding lets gradients through. Clamping stops them, as it stops the secret."""
+        """All that happens to a stego between sender and receiver in training.
+
+        Rounding passes gradients on unchanged. Clamping does not: a clamped pixel carries nothing.
+        """
         if self.noise:
             stego = stego + torch.randn_like(stego) * (self.noise / 255)
         if not self.rounding:

@@ -2,6 +2,9 @@
 
 import ctypes
 import platform
+import sys
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from omegaconf import DictConfig
@@ -30,7 +33,7 @@ def precision_for(asked: str | int, on_gpu: bool) -> str | int:
 def tune(
     learner: Learner, data: ImageData, options: DictConfig, on_gpu: bool, processes: int = 1
 ) -> dict[str, bool]:
-    """Returns what is switched on, for the run's record."""
+    """Returns what is switched on, for the run's record. A failed compile changes it later."""
     chosen = {}
     for name, value in options.items():
         # The optimisers' configs read `fused` as it is.
@@ -44,7 +47,7 @@ def tune(
         chosen["compile"] = False
     _lay_out(learner, chosen["channels_last"])
     if chosen["compile"]:
-        _compile(learner)
+        _compile(learner, chosen)
     if chosen["keep_memory"]:
         _keep_freed_memory()
     data.ahead = BATCHES_AHEAD * chosen["workers"]
@@ -61,14 +64,26 @@ def _lay_out(learner: Learner, channels_last: bool) -> None:
             layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
 
 
-def _compile(learner: Learner) -> None:
-    # Where there is no compiler, torch then warns and runs the code as it is.
-    torch._dynamo.config.suppress_errors = True
-    for name in learner.compilable:
-        method = getattr(learner, name)
-        setattr(
-            learner, name, torch.compile(method, dynamic=False, options={"deterministic": True})
-        )
+def _compile(learner: Learner, chosen: dict[str, bool]) -> None:
+    """Where that fails, as it does without a C++ compiler, the run goes on and records it."""
+    plain = {name: getattr(learner, name) for name in learner.compilable}
+
+    def attempt(name: str, compiled: Callable[..., Any]) -> Callable[..., Any]:
+        def method(*arguments: Any, **options: Any) -> Any:
+            try:
+                return compiled(*arguments, **options)
+            except torch._dynamo.exc.TorchDynamoException as error:
+                reason = str(error).strip().partition("\n")[0]
+                print(f"torch.compile failed, so this run goes without: {reason}", file=sys.stderr)
+            chosen["compile"] = False
+            vars(learner).update(plain)
+            return plain[name](*arguments, **options)
+
+        return method
+
+    for name, function in plain.items():
+        compiled = torch.compile(function, dynamic=False, options={"deterministic": True})
+        setattr(learner, name, attempt(name, compiled))
 
 
 def _keep_freed_memory() -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -29,12 +29,9 @@ Pool = tuple[Tensor, Tensor]
 
 
 class Contexts(ImageData):
-    def __init__(self, source: Source, colour: bool, **options: Any) -> None:
+    def __init__(self, source: Source, colour: bool = False, **options: Any) -> None:
         super().__init__(source.split("RGB", "RGB" if colour else "L"), **options)
-        # A small folder, such as one of film scans, is a kind of its own and is drawn more often.
-        folders = [name.rpartition("/")[0] for name in self.covers.train.names]
-        sizes = Counter(folders)
-        self._weights = np.array([sizes[folder] ** -0.6 for folder in folders])
+        self._weights = _weights(self.covers.train.names)
         self._pool: tuple[tuple[int, int], list[Pool]] | None = None
 
     def batch(self, epoch: int, step: int, share: slice) -> list[Tensor]:
@@ -48,6 +45,11 @@ class Contexts(ImageData):
             made = [self._rows(steps, size, colour, key) for colour, size in sizes.items()]
             self._pool = (epoch, pool), made
         return [rows.index_select(0, order[at, share]) for rows, order in self._pool[1]]
+
+    def held_out(self) -> Self:
+        held = self._on_validation_images()
+        held._weights, held._pool = _weights(held.covers.train.names), None
+        return held
 
     def _rows(self, steps: int, size: int, colour: bool, key: tuple[int, ...]) -> Pool:
         """Each crop has a generator of its own, so the rows do not depend on the threads."""
@@ -68,6 +70,13 @@ class Contexts(ImageData):
             list(threads.map(fill, rows, images, random.spawn(crops)))
         order = random.permutation(crops * per_crop)[: steps * size].reshape(steps, size)
         return torch.from_numpy(rows).flatten(0, 1), torch.from_numpy(order)
+
+
+def _weights(names: list[str]) -> Array:
+    """A small folder, such as one of film scans, is a kind of its own and is drawn more often."""
+    folders = [name.rpartition("/")[0] for name in names]
+    sizes = Counter(folders)
+    return np.array([sizes[folder] ** -0.6 for folder in folders])
 
 
 @cache

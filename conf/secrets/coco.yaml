@@ -1,0 +1,2 @@
+defaults:
+  - /data/coco@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /data/div2k@_here_

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - /generator: unet
-  - /optimizer: soap
+  - /optimizer: soap_merged
 
 network:
   graded: true
@@ -12,8 +12,6 @@ module:
   warmup: 0.02
   optimizer:
     lr: 1e-3
-    merge_dims: true
-    max_precondition_dim: 256
 datamodule:
   batch_size: 32
   crop: 32

@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /optimizer: soap
+  - /optimizer: soap_merged
 
 module:
   cover_ssim: 0
@@ -14,8 +14,6 @@ module:
   clip_norm: 1
   optimizer:
     lr: 2e-3
-    merge_dims: true
-    max_precondition_dim: 256
 datamodule:
   batch_size: 12
   crop: 48

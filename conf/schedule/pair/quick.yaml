@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /optimizer: soap
+  - /optimizer: soap_merged
 
 module:
   secret_mse: 0.6
@@ -15,8 +15,6 @@ module:
   clip_norm: 1
   optimizer:
     lr: 6e-3
-    merge_dims: true
-    max_precondition_dim: 256
 datamodule:
   batch_size: 4
   crop: 40

@@ -85,6 +85,16 @@ def test_the_studies_overrides_compose(script):
             assert compose("config", last).name
 
 
+def test_imports_point_down_the_architectures_list():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M)
+    floors = {part: at for at, row in enumerate(rows) for part in re.findall(r"`(\w+)", row)}
+    for file in (ROOT / "steglight").rglob("*.py"):
+        part = file.relative_to(ROOT / "steglight").parts[0].removesuffix(".py")
+        imported = re.findall(r"from steglight(?:\.| import )(\w+)", file.read_text("utf-8"))
+        above = [name for name in imported if floors.get(name, 99) < floors.get(part, 99)]
+        assert part.startswith("__") or not above, file
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):

@@ -319,11 +319,9 @@ def test_real_files_are_restored_or_refused_for_their_true_reason(shared, attemp
         marked, back = (Path(f"{prefix}-{path.stem}{suffix}") for prefix in ("marked", "back"))
         outcome = attempt("embed", path, "-m", "id", "-o", marked, "--public", "--json")
         if outcome.status:
-            small = path.name not in REFUSED and PIL.Image.open(path).width <= 40
+            small = path.name not in REFUSED and PIL.Image.open(path).width < 10
             assert (
-                re.search("room|too large", outcome.err)
-                if small
-                else REFUSED[path.name] in outcome.err
+                re.search("too small", outcome.err) if small else REFUSED[path.name] in outcome.err
             )
             counts["no room" if small else "refused"] += 1
             continue
@@ -353,5 +351,5 @@ def test_real_files_are_restored_or_refused_for_their_true_reason(shared, attemp
             for key in {"cog", "place", "mask"} & original.keys():
                 assert report[key] == original[key], (path, key)
     print(dict(counts), grown)
-    assert (counts["refused"], counts["sidecar"], counts["samples"]) == (6, 3, 12)
+    assert (counts["refused"], counts["sidecar"], counts["samples"]) == (6, 3, 11)
     assert counts["no room"] <= 20 and counts.total() == 212

@@ -1,11 +1,12 @@
 """A palette and its indices, in few bytes for someone who has the colours of the pixels.
 
-The description holds the number of entries, a bit for each that says whether its colour is in the
-picture, the rank of each such colour, and the other colours in full. Where entries share a colour,
-it goes on to say which of them each such pixel uses.
+The description holds the number of entries, and a bit for each that says whether its colour is
+given by its rank among the picture's. The ranks follow, then the other colours band by band, all
+as differences. Where entries share a colour, it goes on to say which each such pixel uses.
 """
 
-from typing import BinaryIO
+import zlib
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -18,35 +19,41 @@ def describe(table: Array, indices: Array) -> bytes:
     present = np.zeros(len(table), bool)
     present[indices] = True
     colours = np.unique(keys[present])
-    shown = np.isin(keys, colours)
     order, first, sharing = _twins(keys)
     choices = (np.argsort(order) - first).astype(kind)[indices[(sharing > 1)[indices]]]
-    return b"".join(
-        [
-            (len(table) - 1).to_bytes(2, "little"),
-            np.packbits(np.append(shown, choices.any())).tobytes(),
-            np.searchsorted(colours, keys[shown]).astype(kind).tobytes(),
-            table[~shown].tobytes(),
-            choices.tobytes() if choices.any() else b"",
-        ]
-    )
+
+    def with_ranks(ranked: Array) -> bytes:
+        ranks = np.searchsorted(colours, keys[ranked]).astype(kind)
+        return b"".join(
+            [
+                (len(table) - 1).to_bytes(2, "little"),
+                np.packbits(np.append(ranked, choices.any())).tobytes(),
+                np.diff(ranks, prepend=kind.type(0)).astype(kind).tobytes(),
+                np.diff(table[~ranked].T, prepend=np.uint8(0)).tobytes(),
+            ]
+        )
+
+    # A regular palette, such as a ramp or a cube, deflates better without ranks.
+    ways = (with_ranks(np.isin(keys, colours)), with_ranks(np.zeros_like(present)))
+    shortest = min(ways, key=lambda way: len(zlib.compress(way)))
+    return shortest + (choices.tobytes() if choices.any() else b"")
 
 
 def recover(description: BinaryIO, pixels: Array) -> tuple[Array, Array]:
     """The table and the indices. `pixels` has the table's bands as its last axis."""
 
-    def take(count: int, kind: np.dtype[np.generic]) -> Array:
+    def take(count: int, kind: np.dtype[Any]) -> Array:
         return np.frombuffer(description.read(int(count) * kind.itemsize), kind, count)
 
     byte, bands = np.dtype(np.uint8), pixels.shape[-1]
     entries = int.from_bytes(description.read(2), "little") + 1
     kind = _index_type(entries)
     flags = np.unpackbits(take(entries // 8 + 1, byte)).astype(bool)
-    shown, pixel_keys = flags[:entries], _keys(pixels)
-    colours = np.unique(pixel_keys)[take(shown.sum(), kind)]
+    ranked, pixel_keys = flags[:entries], _keys(pixels)
+    colours = np.unique(pixel_keys)[take(ranked.sum(), kind).cumsum(dtype=kind)]
     table = np.empty((entries, bands), np.uint8)
-    table[shown] = colours[:, None] >> 8 * np.arange(bands)[::-1] & 255
-    table[~shown] = take((~shown).sum() * bands, byte).reshape(-1, bands)
+    table[ranked] = colours[:, None] >> 8 * np.arange(bands)[::-1] & 255
+    table[~ranked] = take((~ranked).sum() * bands, byte).reshape(bands, -1).cumsum(1, byte).T
     keys = _keys(table)
     order, _, sharing = _twins(keys)
     places = np.searchsorted(keys[order], pixel_keys)
@@ -56,7 +63,7 @@ def recover(description: BinaryIO, pixels: Array) -> tuple[Array, Array]:
     return table, order.astype(kind)[places]
 
 
-def _index_type(entries: int) -> np.dtype[np.generic]:
+def _index_type(entries: int) -> np.dtype[Any]:
     return np.dtype("u1" if entries <= 256 else "<u2")
 
 

@@ -138,23 +138,27 @@ class Picture:
 
     def _without_masked_values(self, mask: Array) -> "Picture | None":
         """With rules that spare every value found under the mask, if that leaves enough."""
-        (lowest, highest), spared = self._free_range()
+        (lowest, highest), _ = self._free_range()
         colours = np.delete(self.samples, self.alpha, axis=3)
         hidden = colours[mask]
-        hidden = hidden[(lowest <= hidden) & (hidden <= highest) & ~np.isin(hidden, spared)]
+        hidden = hidden[self._free(hidden)]
         if not hidden.size:
             return self
         least, most = int(hidden.min()), int(hidden.max())
+        ways: list[Picture] = []
         if least == most and self.can_reserve(least):
-            return replace(self, reserved=(*self.reserved, least))
+            ways.append(replace(self, reserved=(*self.reserved, least)))
+        for bounds in ((most + 1, highest), (lowest, least - 1)):
+            ways += [replace(self, bounds=bounds)] if bounds[0] < bounds[1] else []
         shown = colours[~mask]
-        for free, bounds in (
-            (shown > most, (most + 1, highest)),
-            (shown < least, (lowest, least - 1)),
-        ):
-            if bounds[0] < bounds[1] and np.count_nonzero(free) > LEAST_FREE_SHARE * shown.size:
-                return replace(self, bounds=bounds)
-        return None
+        enough = LEAST_FREE_SHARE * np.count_nonzero(self._free(shown))
+        return next((way for way in ways if np.count_nonzero(way._free(shown)) > enough), None)
+
+    def _free(self, values: Array) -> Array:
+        """Which of these the rules let change."""
+        (lowest, highest), spared = self._free_range()
+        free: Array = (lowest <= values) & (values <= highest) & ~np.isin(values, spared)
+        return free
 
     def _without_masked_samples(self, mask: Array) -> "Picture":
         hidden, filler = mask[..., None], np.iinfo(self.samples.dtype).min

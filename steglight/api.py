@@ -2,15 +2,20 @@
 
 An image is an array of 8- or 16-bit integers, signed or not: `(height, width)`,
 `(height, width, bands)` or `(frames, height, width, bands)`. No input is modified.
+`embed`, `extract`, `capacity` and `info` also take a JPEG file's bytes, and then give such bytes.
 """
 
+import warnings
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
 
-from steglight import carriers, models
+from steglight import carriers, documents, models
 from steglight.arrays import Image
 from steglight.carriers import Pixels
 from steglight.coding.envelope import Contents, Keyring
 from steglight.errors import BadSetting, NoPayload, NotSealed, WrongModel
+from steglight.jpeg_documents import JpegDocument
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import Codec
 from steglight.methods.mark import Mark
@@ -20,10 +25,13 @@ from steglight.methods.samples import without_opaque_alpha
 __all__ = ["Keyring", "capacity", "embed", "extract", "hide", "info", "reveal"]
 
 Passphrase = str | Keyring | None
+Cover = TypeVar("Cover", Image, bytes)
+BYTES = bytes, bytearray, memoryview
+JPEG = Path("image.jpg")  # As a target, it only names the format.
 
 
 def embed(
-    cover: Image,
+    cover: Cover,
     payload: bytes,
     *,
     passphrase: Passphrase,
@@ -31,29 +39,52 @@ def embed(
     nodata: int | None = None,
     keep: Sequence[int] | None = None,
     model: models.Source = None,
-) -> Image:
+) -> Cover:
     """Return a stego from which `extract` gets both the payload and the exact cover.
 
     With `passphrase=None`, anyone may read the payload. Samples outside `value_range`, equal to
     `nodata` or in the bands `keep` stay as they are, and no other sample becomes one of them. By
     default, `keep` is the last of two or four bands: alpha. `model` is a run's folder.
     """
-    if not isinstance(payload, bytes | bytearray | memoryview):
+    if not isinstance(payload, BYTES):
         raise BadSetting(f"the payload must be bytes, not {type(payload).__name__}")
+    if isinstance(cover, BYTES):
+        file = _jpeg(cover, model, value_range, nodata, keep)
+        plan = file.plan(JPEG)
+        if plan.restores != "bytes":
+            warnings.warn(
+                "this JPEG is coded unusually: extract will give back its exact coefficients and "
+                "metadata, but not the same bytes",
+                stacklevel=2,
+            )
+        for hazard in file.hazards:
+            warnings.warn(hazard, stacklevel=2)
+        stego = documents.marked(file, plan, bytes(payload), Keyring.of(passphrase))
+        return file.encode(JPEG, stego)
     pixels = Pixels(cover, value_range, nodata, keep, model)
     return carriers.put(pixels, Contents(bytes(payload)), Keyring.of(passphrase)).image
 
 
 def extract(
-    stego: Image, *, passphrase: Passphrase, model: models.Source = None
-) -> tuple[bytes, Image]:
-    """Return the exact payload and cover, or raise."""
+    stego: Cover, *, passphrase: Passphrase, model: models.Source = None
+) -> tuple[bytes, Cover]:
+    """Return the exact payload and cover, or raise.
+
+    A JPEG comes back byte for byte. If its stego was coded again or lost metadata since, it comes
+    back with its exact coefficients, and a warning names any other change.
+    """
+    if isinstance(stego, BYTES):
+        found = documents.Unmarked.of(_jpeg(stego, model).views(), Keyring.of(passphrase))
+        if found.changes:
+            changes = " and ".join(found.changes)
+            warnings.warn(f"the JPEG's {changes} were changed after it was marked", stacklevel=2)
+        return found.payload, found.restored(JPEG)[0]
     opened = carriers.take(Pixels(stego, model=model), Keyring.of(passphrase))
     return opened.payload, opened.cover.image
 
 
 def capacity(
-    cover: Image,
+    cover: Image | bytes,
     *,
     value_range: tuple[int, int] | None = None,
     nodata: int | None = None,
@@ -61,6 +92,9 @@ def capacity(
     model: models.Source = None,
 ) -> int:
     """Bytes that fit whatever they are, with or without a passphrase. 0 means no room."""
+    if isinstance(cover, BYTES):
+        file = _jpeg(cover, model, value_range, nodata, keep)
+        return documents.room(file, file.plan(JPEG))
     return carriers.room(Pixels(cover, value_range, nodata, keep, model))
 
 
@@ -123,6 +157,12 @@ def reveal(stego: Image, *, passphrase: Passphrase, model: models.Source = None)
         raise
 
 
-def info(image: Image) -> Mark | None:
+def info(image: Image | bytes) -> Mark | None:
     """What kind of mark the image shows, if any. Nothing is decoded or checked."""
-    return Pixels(image).mark()
+    return (_jpeg(image, None).carrier if isinstance(image, BYTES) else Pixels(image)).mark()
+
+
+def _jpeg(data: bytes, model: models.Source, *rules: object) -> JpegDocument:
+    if any(rule is not None for rule in rules):
+        raise BadSetting("value_range, nodata and keep are for arrays: a JPEG has no exact samples")
+    return JpegDocument(bytes(data), model)

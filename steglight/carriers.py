@@ -1,6 +1,7 @@
 """A payload's way into any kind of carrier and back: envelope, method and self-check."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
@@ -21,6 +22,9 @@ from steglight.methods.samples import (
     with_alpha_of,
     without_opaque_alpha,
 )
+
+# `qualities` measures at these shares of what fits.
+SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
 
 Result = TypeVar("Result")
 
@@ -96,6 +100,19 @@ def take(stego: Kind, keyring: Keyring) -> Opened[Kind]:
 def room(cover: Carrier, note: bytes = b"") -> int:
     """Bytes of payload that fit beside this note, with or without a passphrase."""
     return max(cover.capacity() - largest_overhead(note), 0)
+
+
+def qualities(
+    part: Kind, psnr: Callable[[Kind], float], size: int, estimated: bool
+) -> list[tuple[int, float]]:
+    """The PSNR at a few payloads up to `size` bytes. If `estimated`, `part` stands for a cover
+    that takes so many.
+    """
+    fits = room(part) if estimated else size
+    return [
+        (length * size // fits, psnr(put(part, Contents(bytes(length)), Keyring(None))))
+        for length in sorted({math.ceil(fits * share) for share in SHARES} - {0})
+    ]
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from steglight import carriers, imagefiles, models, quality
+from steglight import carriers, imagefiles, jpeg_documents, models, quality
 from steglight.arrays import Image
 from steglight.carriers import Carrier, Pixels
 from steglight.coding.envelope import Contents, Keyring
 from steglight.errors import BadOutput, CheckFailed, NewerFormat, NoPayload, SteglightError
 from steglight.imagefiles import KINDS, Picture, Plan
+from steglight.jpeg_documents import JpegDocument, is_jpeg, stays_jpeg
 from steglight.methods.mark import Mark
 from steglight.methods.peaks import peak_of
 from steglight.methods.samples import Rules
@@ -30,10 +31,9 @@ FILE_DIGEST = 8
 CONTENT_DIGEST = 7
 NOTE = 1 + FILE_DIGEST + CONTENT_DIGEST + len(KINDS)
 
-CONVERTED = (".jpg", ".jpeg", ".gif")
+CONVERTED = (*jpeg_documents.FORMAT.suffixes, ".gif")
+DECODED = "it carries a payload in its JPEG coefficients, which another format would not hold"
 
-# `qualities` measures at these shares of what fits.
-SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
 MOST_MEASURED = 1 << 21
 STRIP = 48
 
@@ -78,17 +78,22 @@ class Document(Protocol[Kind]):
 
 def read_cover(source: Path, target: Path, model: models.Source) -> Document[Any]:
     """The file as a sender marks it, for a stego at `target`."""
+    if stays_jpeg(target) and is_jpeg(source):
+        return JpegDocument.read(source, model)
     return PictureDocument.of(imagefiles.read(source), model)
 
 
 def read_views(source: Path, model: models.Source) -> Iterator[Document[Any]]:
     """The file as a receiver tries it: see `Document.views`."""
+    if is_jpeg(source):
+        return JpegDocument.read(source, model).views()
     return _picture_views(imagefiles.read(source), model)
 
 
-def usual_target(source: Path, target: Path) -> Path:
-    """`target`, or `a.jpg.png` for `a.jpg`, whose format cannot hold a payload."""
-    if target.suffix.lower() not in CONVERTED:
+def usual_target(source: Path, target: Path, jpeg_to_png: bool) -> Path:
+    """`target`, or `a.gif.png` for `a.gif`, whose format cannot hold a payload."""
+    jpeg = stays_jpeg(target) and is_jpeg(source)
+    if not (jpeg_to_png if jpeg else target.suffix.lower() in CONVERTED):
         return target
     suffix = ".tif" if imagefiles.read(source).colour == "CMYK" else ".png"
     return target.with_name(target.name + suffix)
@@ -220,7 +225,8 @@ class PictureDocument:
 
     @property
     def hazards(self) -> tuple[str, ...]:
-        return self.picture.hazards
+        marked = self.picture.format == "JPEG" and jpeg_documents.shows_mark(self.data)
+        return self.picture.hazards + (DECODED,) * marked
 
     @property
     def declared_peak(self) -> int:
@@ -247,14 +253,11 @@ class PictureDocument:
     def qualities(self, size: int) -> tuple[list[tuple[int, float]], bool]:
         part = replace(self.carrier, image=_part_of(self.view.samples))
         estimated = part.image.size < self.view.samples.size
-        fits = carriers.room(part) if estimated else size
-        found = []
-        for length in sorted({math.ceil(fits * share) for share in SHARES} - {0}):
-            stego = carriers.put(part, Contents(bytes(length)), Keyring(None))
-            found.append(
-                (length * size // fits, quality.psnr(part.image, stego.image, self._peak()))
-            )
-        return found, estimated
+
+        def psnr(stego: Pixels) -> float:
+            return quality.psnr(part.image, stego.image, self._peak())
+
+        return carriers.qualities(part, psnr, size, estimated), estimated
 
     def _peak(self) -> int:
         samples = self.view.samples

@@ -20,13 +20,15 @@ from steglight.errors import BadData, BadSetting, SteglightError
 from steglight.methods.marked import MarkedPair, StackedRS
 from steglight.methods.transport import Transport
 from steglight.methods.transport.exact_predictor import ExactPredictor
+from steglight.methods.transport.jpeg import JpegTransport
+from steglight.methods.transport.jpeg.model import JpegModel
 from steglight.nets.modelfile import ModelFile, locate
 
 if TYPE_CHECKING:
     from torch import device as Device  # noqa: N812
     from torch.nn import Module
 
-Method = Transport | StackedRS | MarkedPair
+Method = Transport | JpegTransport | StackedRS | MarkedPair
 # A run's folder or a model file; None for the default method.
 Source = str | PathLike[str] | None
 LARGEST_ARGUMENT = 1024
@@ -35,6 +37,11 @@ LARGEST_ARGUMENT = 1024
 def _transport(model: ModelFile) -> Method:
     with _fitting(model):
         return Transport(ExactPredictor(model))
+
+
+def _jpeg_transport(model: ModelFile) -> Method:
+    with _fitting(model):
+        return JpegTransport(JpegModel(model))
 
 
 def _alis(model: ModelFile) -> Method:
@@ -59,6 +66,7 @@ class Architecture(NamedTuple):
 ARCHITECTURES = {
     "Baluja": Architecture("baluja", _pair),
     "Compact": Architecture("alis.generators", _alis),
+    "JpegPredictor": Architecture("transport.jpeg.predictor", _jpeg_transport),
     "Predictor": Architecture("transport.predictor", _transport),
     "TDHN": Architecture("tdhn", _pair),
     "UNet": Architecture("alis.generators", _alis),
@@ -69,6 +77,15 @@ def reversible(model: Source) -> Transport | StackedRS:
     method = Transport() if model is None else _load(model)
     if isinstance(method, MarkedPair):
         raise BadSetting(f"{model} hides images: use it with hide and reveal")
+    if isinstance(method, JpegTransport):
+        raise BadSetting(f"{model} marks a JPEG's coefficients: it needs a JPEG in and out")
+    return method
+
+
+def for_jpeg(model: Source) -> JpegTransport:
+    method = JpegTransport() if model is None else _load(model)
+    if not isinstance(method, JpegTransport):
+        raise BadSetting(f"{model} marks pixels, which a JPEG would not hold: write a PNG")
     return method
 
 

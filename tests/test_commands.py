@@ -190,13 +190,13 @@ def log_of(folder):
 
 
 def test_a_folder_goes_on_past_a_bad_file_and_can_be_finished(steglight, attempt):
-    save_tiles("in/sub", 2), save_tiles("in", 1, 5, suffix=".jpg")
+    save_tiles("in/sub", 2), save_tiles("in", 1, 5, suffix=".gif")
     Path("in/=bad.png").write_text("not yet")
     Path("in/notes.txt").write_text("not an image")
     embed(attempt, source="in", output="in/out").fails_with("=bad.png")
     assert log_of("in/out") == {
         "'=bad.png": "failed",
-        "5.jpg": "done",
+        "5.gif": "done",
         "notes.txt": "skipped",
         "sub/0.png": "done",
         "sub/1.png": "done",
@@ -215,17 +215,17 @@ def test_a_folder_goes_on_past_a_bad_file_and_can_be_finished(steglight, attempt
         steglight("extract", "in/out", "-o", "payloads", "--restore", "back")
         assert set(log_of("payloads").values()) == {status}
     assert Path("payloads/sub/1.png.bin").read_bytes() == b"id"
-    assert np.array_equal(load("back/5.jpg.png"), load("in/5.jpg"))
+    assert np.array_equal(load("back/5.gif.png"), PIL.Image.open("in/5.gif").convert("RGB"))
 
 
 def test_a_folder_in_place_can_be_run_again(steglight):
-    save_tiles("in", 1), save_tiles("in", 1, 1, suffix=".jpg")
+    save_tiles("in", 1), save_tiles("in", 1, 1, suffix=".gif")
     for done in (2, 0):
         assert (
             embed(steglight, "-m", "id", "--force", "--json", source="in", output="in").json["done"]
             == done
         )
-    Path("in/1.jpg").unlink()
+    Path("in/1.gif").unlink()
     for done in (2, 0):
         assert (
             steglight("extract", "in", "-o", "ids", "--restore", "in", "--force", "--json").json[

@@ -14,7 +14,16 @@ import typer
 from typer import Argument, Option
 
 from steglight.cli import terminal
-from steglight.cli.options import AllowLoss, Force, Jobs, Json, Model, PassphraseFile, Public
+from steglight.cli.options import (
+    AllowLoss,
+    Force,
+    Format,
+    Jobs,
+    Json,
+    Model,
+    PassphraseFile,
+    Public,
+)
 from steglight.cli.passphrase import Passphrase
 from steglight.errors import BadSetting, SteglightError
 from steglight.limits import COVER_PSNR, MAX_SAMPLES, SECRET_PSNR
@@ -67,7 +76,11 @@ def run() -> None:
 
 @contextmanager
 def working_on(
-    *inputs: Path | None, model: Path | None = None, force: bool = False, allow_loss: bool = False
+    *inputs: Path | None,
+    model: Path | None = None,
+    force: bool = False,
+    allow_loss: bool = False,
+    format: Format = "same",
 ) -> Iterator["Files"]:
     """What every verb on images starts with. No output will replace one of `inputs`."""
     from steglight import jit
@@ -77,7 +90,7 @@ def working_on(
     outputs = Outputs(force)
     outputs.protect([*inputs, model])
     with jit.announcing(lambda: terminal.warn(COMPILING)):
-        yield Files(outputs, model, allow_loss)
+        yield Files(outputs, model, allow_loss, jpeg_to_png=format == "png")
 
 
 def _show_version(wanted: bool) -> None:
@@ -111,6 +124,7 @@ def embed(
     nest: Annotated[
         bool, Option("--nest", help="Add to an image that has a payload already.")
     ] = False,
+    format: Format = "same",
     public: Public = False,
     passphrase_file: PassphraseFile = None,
     model: Model = None,
@@ -124,6 +138,7 @@ def embed(
     \b
     Examples:
       steglight embed scan.png -m "doi:10.1234/abcd" -o marked.png
+      steglight embed photo.jpg -m "ID-0042" -o marked.jpg
       steglight embed scan.dcm -f signature.bin -o marked.dcm --public
       steglight embed tiles --manifest ids.csv -o marked
     """
@@ -132,7 +147,9 @@ def embed(
     payload_files = [path for path in (file, manifest) if path and path != STANDARD]
     passphrase = Passphrase(public, passphrase_file)
     inputs = source, passphrase_file, *payload_files
-    with working_on(*inputs, model=model, force=force, allow_loss=allow_loss) as files:
+    with working_on(
+        *inputs, model=model, force=force, allow_loss=allow_loss, format=format
+    ) as files:
         if source.is_dir():
             from steglight.cli import batch, folders
             from steglight.cli.manifest import Manifest
@@ -145,6 +162,8 @@ def embed(
             return batch.run(work, jobs, log, as_json)
         if manifest is not None:
             raise BadSetting(f"--manifest is for a folder, and {source} is not one")
+        if format == "png" and output.suffix.lower() != ".png":
+            raise BadSetting(f"--format png does not suit {output}: its name gives its format")
         source.stat()  # Mistakes that are quick to find come before the prompt.
         files.outputs.check(output, source)
         payload = _payload(message, file)
@@ -272,14 +291,16 @@ def info(source: Path, as_json: Json = False) -> None:
 
 
 @app.command()
-def capacity(source: Path, model: Model = None, as_json: Json = False) -> None:
+def capacity(
+    source: Path, format: Format = "same", model: Model = None, as_json: Json = False
+) -> None:
     """Show how many bytes fit in an image, and at what quality.
 
     \b
     Example:
       steglight capacity scan.png
     """
-    with working_on(model=model) as files:
+    with working_on(model=model, format=format) as files:
         row = files.capacity(source)
     if as_json:
         return terminal.say_json(row)

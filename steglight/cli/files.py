@@ -39,6 +39,7 @@ class Files:
     outputs: Outputs
     model: Path | None = None
     allow_loss: bool = False
+    jpeg_to_png: bool = False
 
     def plan(self, cover: Document[Any], source: Path, target: Path) -> tuple[Plan, list[str]]:
         """The plan, and all that it would lose. Refuses harm that the user has not allowed."""
@@ -140,7 +141,7 @@ class Files:
         return row if found.note else row | {"reason": "only its samples were checked"}
 
     def capacity(self, source: Path) -> Row:
-        target = documents.usual_target(source, source)
+        target = documents.usual_target(source, source, self.jpeg_to_png)
         cover = documents.read_cover(source, target, self.model)
         size = documents.room(cover, cover.plan(target))
         qualities, estimated = cover.qualities(size) if size else ([], False)

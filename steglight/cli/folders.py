@@ -33,7 +33,8 @@ def embedding(
 
     def embed(name: Path) -> Row:
         payload = payloads if isinstance(payloads, bytes) else payloads[name]
-        output = documents.usual_target(tree.root / name, tree.folder_for(name, target))
+        output = tree.folder_for(name, target)
+        output = documents.usual_target(tree.root / name, output, files.jpeg_to_png)
         files.outputs.reserve(output, tree.root / name)
         return files.embed(
             tree.root / name, output, payload, keyring, nest, payload_files, resume=True

@@ -1,7 +1,7 @@
 """The options that several verbs share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -17,6 +17,10 @@ Model = Annotated[Path | None, Option(help="Use a run's trained model: its folde
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 AllowLoss = Annotated[
     bool, Option("--allow-loss", help="Go on even if that breaks a signature or changes labels.")
+]
+Format = Annotated[
+    Literal["same", "png"],
+    Option(help="png: mark a JPEG's decoded pixels, and in a folder write a.jpg as a.jpg.png."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
 Jobs = Annotated[

@@ -30,21 +30,25 @@ def read(path: Path, tolerant: bool = False) -> Picture:
     If `tolerant`, a file that is damaged only beyond these samples is taken, and says so in
     `damage`: a payload may still be had from it.
     """
-    with _reading(path):
+    with reading(path):
         start = formats.start_of(path)
         if reason := formats.why_unsupported(path, start):
             raise BadImage(reason)
         format = formats.recognise(start)
         if format is None:
             raise BadImage(f"it is not a {', '.join(known.name for known in FORMATS)} file")
-        if path.stat().st_size > 3 * MAX_SAMPLES:
-            raise BadImage("the file is larger than any image within the limit")
-        picture = decode(format, path.read_bytes())
+        picture = decode(format, bytes_of(path))
         if picture.damage and not tolerant:
             raise ValueError(picture.damage)
 
-    digests = cache(_reading(path)(picture.digests))
+    digests = cache(reading(path)(picture.digests))
     return sidecar_files.apply(path, replace(picture, digests=digests))
+
+
+def bytes_of(path: Path) -> bytes:
+    if path.stat().st_size > 3 * MAX_SAMPLES:
+        raise BadImage("the file is larger than any image within the limit")
+    return path.read_bytes()
 
 
 def decode(format: Format, data: bytes) -> Picture:
@@ -52,7 +56,7 @@ def decode(format: Format, data: bytes) -> Picture:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except MemoryError:

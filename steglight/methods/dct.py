@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -26,3 +26,16 @@ class Component:
 
 
 Components: TypeAlias = Sequence[Component]
+
+
+class ReversibleInJpeg(Protocol):
+    """Hides bytes in a JPEG's coefficients, so that both they and the cover come back exactly."""
+
+    def capacity(self, cover: Components) -> int:
+        """A number of bytes that fits whatever they are; 0 if there is no room."""
+
+    def embed(self, cover: Components, payload: bytes) -> Components:
+        """Return the stego, or raise `NoRoom`."""
+
+    def extract(self, stego: Components) -> tuple[bytes, Components]:
+        """Return the payload and the cover."""

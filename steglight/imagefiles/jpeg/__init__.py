@@ -4,16 +4,16 @@ Baseline and progressive files of 8 bits with Huffman coding, as nearly all are.
 coded again, and the Huffman tables where they must be. Everything else stays as it is.
 """
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steglight.arrays import Array
+from steglight.imagefiles import contents
 from steglight.imagefiles.jpeg import metadata, writer
 from steglight.imagefiles.jpeg.reader import Reader, Scan
-from steglight.imagefiles.jpeg.segments import Frame, Segment
+from steglight.imagefiles.jpeg.segments import DHT, Frame, Segment
 from steglight.imagefiles.jpeg.writer import Part, Style
 from steglight.methods.dct import Component, Components
 
@@ -79,19 +79,22 @@ class Jpeg:
         """Undo what writing a stego in `style` added to the original's Huffman tables."""
         return replace(self, scans=tuple(writer.without_further_tables(self.scans, style)))
 
-    def fingerprint(self) -> bytes:
-        """A digest of the picture: its size, and its components' steps and coefficients."""
-        content = hashlib.sha256(np.array([self.frame.height, self.frame.width], "<u4").data)
-        for part in self.components:
-            shape = [*part.coefficients.shape[:2], part.pixels]
-            content.update(np.concatenate([shape, part.steps]).astype("<u4").data)
-            for row in part.coefficients:
-                content.update(row.astype("<i2", copy=False).data)
-        return content.digest()
+    def is_like(self, other: "Jpeg", style: Style) -> bool:
+        """Whether the two have the same blocks, and would give the same bytes in `style`."""
 
-    def content(self) -> list[bytes]:
+        def kept(jpeg: Jpeg) -> list[object]:
+            segments = [part for part in jpeg._segments if part.marker != DHT or not style.optimal]
+            return [segments, [scan.remains.stray for scan in jpeg.scans], jpeg.trailer]
+
+        same = np.array_equal(self.blocks.view(np.int64), other.blocks.view(np.int64))
+        return same and kept(self) == kept(other)
+
+    def content(self) -> list[contents.Part]:
         """All that the file holds beside its picture, whatever its coding."""
-        return [*metadata.content(self._segments, self.frame), self.trailer]
+        segments = self._segments
+        pictures = any(map(metadata.is_picture_index, segments))
+        tags = [(contents.TAGS, part) for part in metadata.content(segments, self.frame)]
+        return [*tags, (contents.PAGES if pictures else contents.TRAILER, self.trailer)]
 
     @property
     def _segments(self) -> list[Segment]:

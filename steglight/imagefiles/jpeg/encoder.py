@@ -81,6 +81,7 @@ def _tokenise(
 ) -> int:
     first, last, shift, refines = band
     predictions, places = np.zeros(4, np.int64), np.zeros(65, np.uint8)
+    quads = blocks.view(np.int64)
     count = 0
     for start in range(0, len(units), interval):
         predictions[:] = 0
@@ -99,8 +100,12 @@ def _tokenise(
                 if last == 0:
                     continue
 
+                # Most blocks end in many zeros, which are passed over eight at a time.
+                end = 14
+                while end and not quads[block, np.uint64(end)] | quads[block, np.uint64(end + 1)]:
+                    end -= 2
                 found = 0
-                for k in range(max(first, 1), last + 1):
+                for k in range(max(first, 1), min(4 * end + 8, last + 1)):
                     places[np.uint64(found)] = k
                     found += abs(int64(blocks[block, np.uint64(k)])) >> shift != 0
                 slot, k, before = 256 * members[n, 2], max(first, 1), count

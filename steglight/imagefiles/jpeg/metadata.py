@@ -4,9 +4,26 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from steglight.imagefiles.jpeg.segments import APP0, APP2, APP11, APP14, COM, Frame, Segment
+from steglight.imagefiles.jpeg.segments import (
+    APP0,
+    APP2,
+    APP11,
+    APP14,
+    COM,
+    DHT,
+    DQT,
+    DRI,
+    SOF0,
+    SOF1,
+    SOF2,
+    SOI,
+    SOS,
+    Frame,
+    Segment,
+)
 
 MP_ENTRIES = 0xB002
+DECODED = {SOI, DQT, SOF0, SOF1, SOF2, DHT, DRI, SOS}
 NO_DENSITY = bytes([0, 0, 1, 0, 1, 0, 0])  # Square pixels, no unit and no thumbnail.
 
 
@@ -44,6 +61,14 @@ def _entries(body: bytes, order: str) -> range:
 def has_content_credentials(segments: Sequence[Segment]) -> bool:
     """A C2PA manifest signs the file's bytes."""
     return any(part.marker == APP11 and b"c2pa" in part.body[:64] for part in segments)
+
+
+def for_decoding(segments: Sequence[Segment]) -> Iterator[Segment]:
+    """Those without which the picture would decode otherwise, and no stray bytes."""
+    colours = {*_named(segments, APP0, b"JFIF\0"), *_named(segments, APP14, b"Adobe")}
+    for segment in segments:
+        if segment.marker in DECODED or (segment in colours and len(segment.body) >= 12):
+            yield segment._replace(before=b"")
 
 
 def content(segments: Sequence[Segment], frame: Frame) -> Iterator[bytes]:

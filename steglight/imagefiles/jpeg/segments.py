@@ -25,6 +25,7 @@ UNSUPPORTED = {
 }
 MARKER = re.compile(rb"\xff[^\0\xff]")
 MOST_BLOCKS_IN_A_UNIT = 10
+LARGEST_SIDE = 65_500  # libjpeg reads no larger picture.
 
 
 class Damaged(BadImage):
@@ -34,7 +35,7 @@ class Damaged(BadImage):
 
 class Unsupported(BadImage):
     def __str__(self) -> str:
-        return f"it is {self.args[0]}, whose coefficients steglight cannot mark"
+        return f"it is {self.args[0]}, whose coefficients steglight cannot read"
 
 
 class Segment(NamedTuple):
@@ -106,7 +107,14 @@ class Frame:
         if not sound or not width or count > 4:
             raise Damaged("its frame header is malformed")
         check_size(height * width, count)
-        return cls(segment.marker == SOF2, height, width, components)
+        frame = cls(segment.marker == SOF2, height, width, components)
+        if max(height, width) > LARGEST_SIDE:
+            raise Unsupported(f"a JPEG with a side of more than {LARGEST_SIDE:,} pixels")
+        if count == 2:
+            raise Unsupported("a JPEG of two components")
+        if any(frame.unit[0] % part.down or frame.unit[1] % part.across for part in components):
+            raise Unsupported("a JPEG that is subsampled by a fraction")
+        return frame
 
     @cached_property
     def unit(self) -> tuple[int, int]:

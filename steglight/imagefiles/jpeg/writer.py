@@ -84,9 +84,15 @@ def parts(scans: Sequence[Scan], tokens: Sequence[Tokens], style: Style) -> Iter
 
 def without_further_tables(scans: Sequence[Scan], style: Style) -> Iterator[Scan]:
     """A stego's scans, less the segments that `parts` added to its original's."""
+    defined: set[int] = set()
     for number, scan in enumerate(scans):
-        own = style.table_segments[number : number + 1]
-        if own and _table_places(scan)[own[0] :] == [len(scan.segments) - 2]:
+        own, places = style.table_segments[number : number + 1], _table_places(scan)
+        overrides = False
+        for place in places:
+            slots = {slot for slot, _ in huffman.read_tables(scan.segments[place].body)}
+            overrides, defined = slots <= defined, defined | slots
+        # A stego that was coded again since may have any number of segments, and need them all.
+        if own and overrides and places[own[0] :] == [len(scan.segments) - 2]:
             scan = replace(scan, segments=scan.segments[:-2] + scan.segments[-1:])
         yield scan
 

@@ -78,7 +78,10 @@ class Transport:
             except SteglightError as error:
                 if failure is None or isinstance(failure, CheckFailed):
                     failure = error
-        raise failure or NoPayload("no payload was found in the image")
+        raise failure or NoPayload(
+            "no payload was found in the image. If it is a marked JPEG, decoded or saved in "
+            "another format, its mark is gone: only the JPEG file itself holds that"
+        )
 
     def _cover(self, image: Image, rules: Rules | None) -> PixelCover:
         return PixelCover(image, rules or Rules.of(image), self.own_model or shipped(DEFAULT))

@@ -96,7 +96,7 @@ class ReversibleTask(Task):
 
     def payload_for(self, sender: Reversible, case: Case, cover: Image) -> bytes:
         if self.payload is None:
-            if not (size := sender.capacity(case.cover)):
+            if not (size := self.capacity(sender, case.cover)):
                 raise NoRoom("the cover has no capacity")
         else:
             pixels = cover.shape[0] * cover.shape[1] if self.payload.per_pixel else 1
@@ -104,6 +104,9 @@ class ReversibleTask(Task):
         if size > cover.nbytes:
             raise NoRoom("the payload is larger than the cover")
         return self.random(case).bytes(size)
+
+    def capacity(self, sender: Reversible, cover: Image) -> int:
+        return sender.capacity(cover)
 
     def send(self, sender: Reversible, case: Case) -> Values:
         return {"stego": sender.embed(case.cover, case.payload)}

@@ -43,7 +43,7 @@ def altered(image: Image, size: int, colour: bool, random: Generator) -> tuple[A
         levels = levels * random.uniform(0.25, 1.1) + random.uniform(-10, 60)
     gain = 2 ** random.uniform(1, 7) if random.random() < 0.08 else 1
     if gain > 1 or random.random() < 0.3:
-        levels = levels + _grain(levels.shape, random) * 2 ** random.uniform(-1.5, 1.8)
+        levels = levels + grain(levels.shape, random) * 2 ** random.uniform(-1.5, 1.8)
     return np.rint(levels.clip(0, 255) * gain), gain
 
 
@@ -58,13 +58,13 @@ def _noise(shape: tuple[int, ...], random: Generator) -> Array:
     return _noise_bank(size)[random.integers(BANK) :][:size].reshape(shape)
 
 
-def _grain(shape: tuple[int, ...], random: Generator) -> Array:
+def grain(shape: tuple[int, ...], random: Generator) -> Array:
     noise = _noise(shape, random)
     noise = noise + noise.mean(axis=0) * (len(noise) > 1) * random.uniform(0, 2)
     for axis in (1, 2):
         noise += random.uniform(-0.25, 0.6) * np.roll(noise, 1, axis)
-    grain: Array = noise / noise.std()
-    return grain
+    normalised: Array = noise / noise.std()
+    return normalised
 
 
 def disturbed(levels: Array, changed: Array, price: int, random: Generator) -> Array:

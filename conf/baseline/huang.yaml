@@ -1,0 +1,3 @@
+name: huang
+method:
+  _target_: steglight.methods.huang.Huang

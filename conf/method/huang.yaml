@@ -1,0 +1,4 @@
+# @package _global_
+name: huang
+method:
+  _target_: steglight.methods.huang.Huang

@@ -25,6 +25,7 @@ def report(path):
         found["samples"] = hashlib.sha256(b"".join(pixels)).hexdigest()
         found["mask"] = hashlib.sha256(bands[0].GetMaskBand().ReadRaster() or b"").hexdigest()
         found["place"] = [data.GetGeoTransform(), data.GetProjection()]
+        found["block"] = bands[0].GetBlockSize()
         found["nodata"] = [band.GetNoDataValue() for band in bands]
         found["overviews"] = [
             bands[0].GetOverview(level).Checksum() for level in range(bands[0].GetOverviewCount())

@@ -368,7 +368,7 @@ def test_gdal_accepts_marked_cloud_optimised_files_and_jpeg_2000(colour):
         "masked.tif": f"{cog}DEFLATE -co PREDICTOR=2 -mask 1",
         "big.tif": f"{cog}LERC_ZSTD -co BIGTIFF=YES -a_nodata 0",
         "lossy.tif": f"{cog}JPEG",
-        "tiled.jp2": f"{jp2} -ot UInt16 -b 1 -co NBITS=15 -co BLOCKXSIZE=128 -co BLOCKYSIZE=128",
+        "tiled.jp2": f"{jp2} -ot UInt16 -b 1 -co NBITS=15 -co BLOCKXSIZE=136 -co BLOCKYSIZE=120",
         "alpha.jp2": f"{jp2} -b 1 -b 2 -b 3 -b 1 -colorinterp_4 alpha",
     }
     paths = []

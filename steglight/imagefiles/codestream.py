@@ -14,6 +14,7 @@ START, END, TILE_PART = b"\xff\x4f\xff\x51", b"\xff\xd9", b"\xff\x90"
 SIZE, CODING, COMMENT = 0x51, 0x52, 0x64
 # Capabilities, the image's far corner and origin, the tiles' size and origin, the components.
 GRID = struct.Struct(">H8IH")
+PROGRESSIONS = ("LRCP", "RLCP", "RPCL", "PCRL", "CPRL")
 HIGH_THROUGHPUT = 0x4000
 
 
@@ -24,6 +25,8 @@ class Header:
     signed: bool
     tile: tuple[int, int] = (0, 0)  # Height and width. Zeros mean one tile.
     levels: int = 5
+    block: tuple[int, int] = (64, 64)  # The width and height of a code-block.
+    progression: int = 0
     mixes_colours: bool = True
     reversible: bool = True
     high_throughput: bool = False
@@ -44,6 +47,8 @@ class Header:
             signed=depth > 127,
             tile=(down, across),
             levels=coding[5],
+            block=(4 << (coding[6] & 15), 4 << (coding[7] & 15)),
+            progression=coding[1],
             mixes_colours=bool(coding[4]),
             reversible=bool(coding[9]),
             high_throughput=bool(flags & HIGH_THROUGHPUT),
@@ -59,13 +64,22 @@ def decode(stream: bytes) -> Array:
 
 def encode(frame: Array, like: Header) -> bytes:
     """Losslessly, with the precision, levels, comments and, where it can, tiles of `like`."""
-    height, width, _ = frame.shape
+    height, width, bands = frame.shape
     down, across = like.tile
-    # imagecodecs writes no tiles. Where their sides are powers of two, the wavelet's and the
-    # blocks' grids start anew with each, so a tile is coded just as an image of its own.
-    if down.bit_count() == across.bit_count() == 1:
-        corners = product(range(0, height, down), range(0, width, across))
-        tiles = [_coded(frame[y : y + down, x : x + across], like) for y, x in corners]
+    placed = (bands == 1 or (bands, frame.itemsize) == (3, 1)) and not like.high_throughput
+    # Neither library writes tiles as it should, so each is coded alone. Pillow can be told a
+    # tile's place. imagecodecs need not be, if the sides are powers of two: then the grids of the
+    # wavelet and of the blocks start anew with each tile.
+    tiled = 0 < down < height or 0 < across < width
+    # OpenJPEG garbles a last tile that is off the wavelet's grid and thinner than its step.
+    step = 1 << like.levels
+    sides = ((height, down), (width, across))
+    tiled = tiled and all(side % step == 0 or (size - 1) % side >= step for size, side in sides)
+    if tiled and (placed or down.bit_count() == across.bit_count() == 1):
+        tiles = []
+        for y, x in product(range(0, height, down), range(0, width, across)):
+            tile = frame[y : y + down, x : x + across]
+            tiles.append(_coded_at(tile, (x, y), like) if placed else _coded(tile, like))
         if all(segments[1:] == tiles[0][0][1:] for segments, _ in tiles):
             return _joined(tiles, (width, height, 0, 0, across, down, 0, 0), like)
     return _joined([_coded(frame, like)], (width, height, 0, 0, width, height, 0, 0), like)
@@ -78,10 +92,8 @@ def _coded(frame: Array, like: Header) -> Coded:
     mixed = like.mixes_colours and frame.shape[2] >= 3
     image = np.ascontiguousarray(frame[..., 0] if frame.shape[2] == 1 else frame)
     if like.high_throughput:
-        # This encoder knows only 8 and 16 bits, and subtracts half of that range. With the
-        # difference added first, the coefficients are those of the true precision.
-        excess = 0 if like.signed else (1 << 8 * image.itemsize - 1) - (1 << like.precision - 1)
-        stream = imagecodecs.htj2k_encode(image + excess, reversible=True, rgb=mixed, planar=False)
+        values = image if like.signed else _widened(image, like)
+        stream = imagecodecs.htj2k_encode(values, reversible=True, rgb=mixed, planar=False)
     elif mixed and frame.shape[2] > 3:
         return _coded_with_mixed_colours(frame, like)
     else:
@@ -94,8 +106,41 @@ def _coded(frame: Array, like: Header) -> Coded:
             reversible=True,
             mct=mixed,
         )
-    segments, end = _main_header(bytes(stream))
-    return [segment for segment in segments if segment[0] != COMMENT], bytes(stream[end:-2])
+    return _split(bytes(stream))
+
+
+def _coded_at(tile: Array, corner: tuple[int, int], like: Header) -> Coded:
+    from steglight.imagefiles import pillow
+
+    stream = pillow.save(
+        pillow.image_of(_widened(tile, like)),
+        "JPEG2000",
+        no_jp2=True,
+        offset=corner,
+        tile_offset=corner,
+        tile_size=like.tile[::-1],
+        num_resolutions=like.levels + 1,
+        codeblock_size=like.block,
+        progression=PROGRESSIONS[like.progression],
+        mct=int(like.mixes_colours),
+    )
+    return _split(stream)
+
+
+def _widened(samples: Array, like: Header) -> Array:
+    """For an encoder that knows only 8 and 16 bits, unsigned.
+
+    It subtracts half of that range. With the difference added first, its coefficients are those
+    of the true precision.
+    """
+    middle = 0 if like.signed else 1 << like.precision - 1
+    widened: Array = samples.astype(f"u{samples.itemsize}")
+    return widened + widened.dtype.type((1 << 8 * samples.itemsize - 1) - middle)
+
+
+def _split(stream: bytes) -> Coded:
+    segments, end = _main_header(stream)
+    return [segment for segment in segments if segment[0] != COMMENT], stream[end:-2]
 
 
 def _coded_with_mixed_colours(frame: Array, like: Header) -> Coded:

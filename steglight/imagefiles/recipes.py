@@ -4,7 +4,7 @@ A file whose samples are compressed just as they were comes back byte for byte.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -58,7 +58,7 @@ RECIPES: list[Recipe] = [
     *(Zlib(*each) for each in product(LEVELS, (zlib.Z_FILTERED, zlib.Z_DEFAULT_STRATEGY), (8, 9))),
     Zlib(1, zlib.Z_RLE, 8),  # OpenCV's.
     Zlib(0, zlib.Z_DEFAULT_STRATEGY, 8),
-    *map(Libdeflate, LEVELS),
+    *map(Libdeflate, (7, 6, 9, 8, 1, 5, 4, 3, 2)),  # GDAL's default, and then tifffile's.
 ]
 
 
@@ -68,13 +68,20 @@ def candidates(rough_level: int) -> list[Recipe]:
     return [recipe for recipe in RECIPES if recipe.compress(b"\0")[1] >> 6 == rough_level]
 
 
-def find(stream: bytes) -> Recipe | None:
-    try:
-        raw = zlib.decompressobj().decompress(stream[: 1 << 20], 1 << 20)
-    except zlib.error:
-        return None
-    recipes = candidates(stream[1] >> 6) if raw else []
-    return next((r for r in recipes if r.start(raw)[2:COMPARED] == stream[2:COMPARED]), None)
+def find(streams: Iterable[bytes]) -> Recipe | None:
+    """The first that gives them all. Short streams leave several in doubt."""
+    recipes: Iterable[Recipe] = RECIPES
+    for stream in streams:
+        try:
+            raw = zlib.decompressobj().decompress(stream[: 1 << 20], 1 << 20)
+        except zlib.error:
+            return None
+        rough = candidates(stream[1] >> 6) if raw else []
+        start = stream[2:COMPARED]
+        recipes = [r for r in recipes if r in rough and r.start(raw)[2:COMPARED] == start]
+        if len(recipes) < 2:
+            break
+    return next(iter(recipes), None)
 
 
 class Hint(NamedTuple):

@@ -35,6 +35,7 @@ FAXES: dict[int, str] = {
 }
 KEPT = {COMPRESSION.NONE, COMPRESSION.PACKBITS, *OF_BYTES, *OF_IMAGES}
 FILL_ORDER, FAX_OPTIONS, LERC_PARAMETERS, HORIZONTAL = 266, 292, 50674, 2
+PROBED = 8  # The most strips or tiles that are tried to tell how a page was deflated.
 
 
 def lossless_tags(page: Page) -> Tags:
@@ -60,8 +61,8 @@ def change(file: File, page: Page, tags: Tags, new: Array, old: Array | None = N
     written: list[bytes | None] = [None] * len(places)
     recipe = None
     if page.image.compression in DEFLATES:
-        offset, size = max(places, key=lambda place: place[1])
-        recipe = recipes.find(file.data[offset : offset + size])
+        largest = sorted(places, key=lambda place: -place[1])[:PROBED]
+        recipe = recipes.find(file.data[at : at + size] for at, size in largest if size)
     for index, (segment, before) in enumerate(
         zip(_split(page, new), _split(page, new if old is None else old), strict=True)
     ):

@@ -300,6 +300,14 @@ def test_samples_under_a_mask_stay(colour, under, inside):
     assert bool(read("a.tif").carrier().behind) == (under == "anything")
 
 
+def test_samples_that_the_first_release_marked_under_a_mask_are_restored(small):
+    tifffile.imwrite("a.tif", small ^ 1)
+    tifffile.imwrite("a.tif", small[..., 0] > 99, subfiletype=4, photometric="mask", append=True)
+    raw = next(view for view in read("a.tif").views() if not view.behind)
+    imagefiles.write(Path("b.tif"), replace(raw, samples=small[None]))
+    assert np.array_equal(tifffile.imread("b.tif", key=0), small)
+
+
 def write_pyramid(path, image, page=1, overview=1, mask=1, text="a", **storage):
     file_options = {key: storage.pop(key) for key in ("byteorder", "bigtiff") if key in storage}
     with tifffile.TiffWriter(path, **file_options) as writer:

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from steglight.atomic import replacing
-from steglight.errors import BadOutput
-from steglight.imagefiles import metadata, undoing
+from steglight.errors import BadImage, BadOutput
+from steglight.imagefiles import contents, metadata, undoing
 from steglight.imagefiles.formats import BY_NAME, BY_SUFFIX, DICOM, Format
 from steglight.imagefiles.picture import Picture
 from steglight.imagefiles.reading import decode
@@ -84,8 +84,7 @@ def _checked(path: Path, format: Format, picture: Picture, undo: bytes = b"") ->
         else:  # Programs and formats add or drop an opaque alpha band as they please.
             lost = _losses(_without_opaque_alpha(picture), _without_opaque_alpha(found))
         if own and not undo:
-            digests = found.digests()
-            lost += [kind for kind, digest in picture.digests().items() if digest != digests[kind]]
+            lost += _changed_kinds(picture, found)
     if lost:
         raise BadOutput(f"{_refusal(path, format)} {' or '.join(lost)}")
     return found
@@ -110,6 +109,17 @@ def _describe(picture: Picture) -> str:
     frames, _, _, bands = picture.samples.shape
     lowest, highest = picture.value_range
     return f"samples ({frames} × {bands}-band {picture.colour}, from {lowest} to {highest})"
+
+
+def _changed_kinds(wanted: Picture, found: Picture) -> list[str]:
+    try:
+        before = wanted.digests()
+    except BadImage:  # A stego's damaged overview must not keep its original from anyone.
+        return []
+    # The digest of a mask covers the samples under it, which the first release marked too.
+    exempt = () if wanted.mask is None else (contents.MASKS,)
+    after = found.digests()
+    return [kind for kind in before if before[kind] != after[kind] and kind not in exempt]
 
 
 def _without_opaque_alpha(picture: Picture) -> Picture:

@@ -116,7 +116,7 @@ def _value(element: DataElement | RawDataElement) -> bytes:
 
 
 def _icon(value: bytes, dataset: Dataset, syntax: uid.UID) -> bytes:
-    if not files.encapsulated(dataset):
+    if not (files.encapsulated(dataset) and syntax.is_compressed):
         return value
     frames = compression.frames(dataset, value, syntax)
     if frames[0].is_lossy:

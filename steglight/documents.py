@@ -18,7 +18,14 @@ from steglight import carriers, imagefiles, jpeg_documents, models, quality
 from steglight.arrays import Image
 from steglight.carriers import Carrier, Pixels
 from steglight.coding.envelope import Contents, Keyring
-from steglight.errors import BadOutput, CheckFailed, NewerFormat, NoPayload, SteglightError
+from steglight.errors import (
+    BadImage,
+    BadOutput,
+    CheckFailed,
+    NewerFormat,
+    NoPayload,
+    SteglightError,
+)
 from steglight.imagefiles import KINDS, Picture, Plan
 from steglight.jpeg_documents import JpegDocument, is_jpeg, stays_jpeg
 from steglight.methods.mark import Mark
@@ -80,14 +87,21 @@ def read_cover(source: Path, target: Path, model: models.Source) -> Document[Any
     """The file as a sender marks it, for a stego at `target`."""
     if stays_jpeg(target) and is_jpeg(source):
         return JpegDocument.read(source, model)
-    return PictureDocument.of(imagefiles.read(source), model)
+    return PictureDocument.of(imagefiles.read(source, tolerant=True), model)
 
 
 def read_views(source: Path, model: models.Source) -> Iterator[Document[Any]]:
     """The file as a receiver tries it: see `Document.views`."""
     if is_jpeg(source):
         return JpegDocument.read(source, model).views()
-    return _picture_views(imagefiles.read(source), model)
+    return _views_of_any(source, imagefiles.read(source, tolerant=True), model)
+
+
+def _views_of_any(source: Path, picture: Picture, model: models.Source) -> Iterator[Document[Any]]:
+    """A damaged file may still open. If no view does, the damage is the reason."""
+    yield from _picture_views(picture, model)
+    if picture.damage:
+        raise BadImage(f"cannot read {source}: {picture.hazards[0]}")
 
 
 def usual_target(source: Path, target: Path, jpeg_to_png: bool) -> Path:

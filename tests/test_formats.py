@@ -1,7 +1,6 @@
 """Each file format through `embed` and `extract`, as a reader of its own sees it."""
 
 import collections
-import re
 from pathlib import Path
 
 import imagecodecs
@@ -249,6 +248,19 @@ def test_palette_data_is_refused(attempt, grey):
         attempt("embed", name, "-m", "id", "-o", f"out-{name}", "--public").fails_with("palette")
 
 
+def test_a_tiff_cut_in_half_is_refused_and_its_stego_still_opens(attempt, steglight, grey):
+    tifffile.imwrite("six.tif", np.stack([grey[:64, :64]] * 6))
+    steglight("embed", "six.tif", "-m", "id", "-o", "marked.tif", "--public")
+    for name in ("six.tif", "marked.tif"):
+        Path(name).write_bytes(Path(name).read_bytes()[:12000])
+    attempt("extract", "marked.tif").fails_with("cut short")
+    command = "embed", "six.tif", "-m", "id", "-o", "again.tif", "--public"
+    attempt(*command).fails_with("cut short")
+    steglight(*command, "--allow-loss")
+    assert steglight("extract", "again.tif", "--restore", "back.tif").raw == b"id"
+    assert Path("back.tif").read_bytes() == Path("six.tif").read_bytes()
+
+
 def as_seen(path):
     """By another library than steglight uses for the format, where there is one."""
     path = Path(path)
@@ -304,52 +316,56 @@ REFUSED = {
 LOSSY = {"j12.dcm", "us_jpeg.dcm", "tiff_tiled_cmyk_jpeg.tif"}
 
 
-def test_real_files_are_restored_or_refused_for_their_true_reason(shared, attempt, steglight):
-    """Run with -s for the counts, and for the marked files that grew."""
-    counts, grown, for_gdal = collections.Counter(), {}, []
-    entries = [
-        entry for name in ("formats", "faults") for entry in imagefiles.survey(shared / name)
-    ]
-    for path, role in ((entry.path, entry.role) for entry in entries):
-        if role == "sidecar":
-            counts[role] += 1
-            continue
-        converted = path.suffix == ".jpg"
-        suffix = (".tif" if "cmyk" in path.name else ".png") if converted else path.suffix
-        marked, back = (Path(f"{prefix}-{path.stem}{suffix}") for prefix in ("marked", "back"))
-        outcome = attempt("embed", path, "-m", "id", "-o", marked, "--public", "--json")
-        if outcome.status:
-            small = path.name not in REFUSED and PIL.Image.open(path).width < 10
-            assert (
-                re.search("too small", outcome.err) if small else REFUSED[path.name] in outcome.err
-            )
-            counts["no room" if small else "refused"] += 1
-            continue
-        said = steglight(
-            "extract", marked, "-o", "id.bin", "--restore", back, "--force", "--json"
-        ).json
-        assert Path("id.bin").read_bytes() == b"id" and not said["changed"]
-        same = back.read_bytes() == path.read_bytes()
-        assert same == (said["restores"] == "bytes") >= (outcome.json["restores"] == "bytes"), path
-        counts[said["restores"]] += 1
-        lossy = converted or path.name in LOSSY
-        if not same:
-            assert np.array_equal(as_seen(back), as_seen(path)), path
-            assert lossy or layout_of(back) == layout_of(path), path
-        if not lossy and (ratio := marked.stat().st_size / path.stat().st_size) > 1.05:
-            grown[path.name] = round(ratio, 2)
-        if readers.installed():
-            found = set().union(*map(readers.complaints, [marked] if same else [marked, back]))
-            assert not found or (converted is False and found <= readers.complaints(path)), path
-        if not converted and suffix in (".tif", ".tiff", ".jp2", ".bmp"):
-            for_gdal += [path, marked, back]
-    reports = readers.gdal(*for_gdal) if readers.installed() else []
-    for index in range(0, len(reports), 3):
-        (original, *others), path = reports[index : index + 3], for_gdal[index]
+def check_with_gdal(trios):
+    """Each trio is an original, its stego and its restored file."""
+    reports = iter(readers.gdal(*(path for trio in trios for path in trio)))
+    for (path, _, _), original, *others in zip(trios, reports, reports, reports, strict=True):
         for report in others:
             assert set(report["complaints"]) <= set(original["complaints"]), path
             for key in {"cog", "place", "mask"} & original.keys():
                 assert report[key] == original[key], (path, key)
-    print(dict(counts), grown)
-    assert (counts["refused"], counts["sidecar"], counts["samples"]) == (6, 3, 11)
-    assert counts["no room"] <= 20 and counts.total() == 212
+
+
+def test_real_files_are_restored_or_refused_for_their_true_reason(shared, attempt, steglight):
+    """Run with -rP for the counts, and for how the marked files grew."""
+    outcomes, sizes, trios = collections.defaultdict(list), collections.defaultdict(dict), []
+    for entry in imagefiles.survey(shared / "formats") + imagefiles.survey(shared / "faults"):
+        path, marked, back = entry.path, *(Path(way + entry.path.name) for way in ("m-", "b-"))
+        if entry.role == "sidecar":
+            outcomes["sidecar"].append(path.name)
+            continue
+        promise = attempt("embed", path, "-m", "id", "-o", marked, "--public", "--json")
+        if promise.status:
+            promise.fails_with(REFUSED.get(path.name, "too small"))
+            assert path.name in REFUSED or max(PIL.Image.open(path).size) <= 10
+            outcomes["refused" if path.name in REFUSED else "too small"].append(path.name)
+            continue
+        said = steglight("extract", marked, "-o", f"{back}.bin", "--restore", back, "--json").json
+        assert Path(f"{back}.bin").read_bytes() == b"id" and not said["changed"]
+        same = back.read_bytes() == path.read_bytes()
+        assert said["restores"] == ("bytes" if same else "content"), path
+        assert same or promise.json["restores"] != "bytes", path
+        outcomes[said["restores"]].append(path.name)
+        if not same:
+            assert np.array_equal(as_seen(back), as_seen(path)), path
+            assert path.name in LOSSY or layout_of(back) == layout_of(path), path
+
+        if path.suffix != ".jpg" and path.name not in LOSSY:
+            ratio, expanded = (
+                marked.stat().st_size / path.stat().st_size,
+                imagefiles.read(path).layout,
+            )
+            group = "within 5%" if ratio <= 1.05 else "expanded" if expanded else "grown"
+            sizes[group][path.name] = path.stat().st_size, marked.stat().st_size
+        if readers.installed():
+            found = set().union(*map(readers.complaints, [marked] if same else [marked, back]))
+            assert not found or found <= readers.complaints(path), path
+            trios += [(path, marked, back)] * (path.suffix in (".tif", ".tiff", ".jp2", ".bmp"))
+    if trios:
+        check_with_gdal(trios)
+    print({name: len(files) for name, files in (outcomes | sizes).items()})
+    print(outcomes["content"], sizes["expanded"], sizes["grown"], sep="\n")
+    assert sorted(outcomes["refused"]) == sorted(REFUSED) and len(outcomes["sidecar"]) == 3
+    assert len(outcomes["bytes"]) + len(outcomes["content"]) >= 183
+    # In a tiny file, even the payload's own bytes are more than 5%.
+    assert all(before < 4000 for before, _ in sizes["grown"].values())

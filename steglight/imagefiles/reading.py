@@ -13,6 +13,8 @@ from steglight.imagefiles.formats import FORMATS, Format
 from steglight.imagefiles.picture import Picture
 from steglight.limits import MAX_SAMPLES
 
+DAMAGED = "it is damaged or cut short"
+
 # Their warnings about harmless oddities would bury our one line for each file.
 for library in ("tifffile", "imagecodecs", "pydicom"):
     logging.getLogger(library).setLevel(logging.CRITICAL)
@@ -27,8 +29,8 @@ def format_of(path: Path) -> str | None:
 def read(path: Path, tolerant: bool = False) -> Picture:
     """The file's picture, with what its sidecars say of its samples.
 
-    If `tolerant`, a file that is damaged only beyond these samples is taken, and says so in
-    `damage`: a payload may still be had from it.
+    If `tolerant`, a file that is damaged only beyond these samples is taken, with the damage as its
+    first hazard: a payload may still be had from it.
     """
     with reading(path):
         start = formats.start_of(path)
@@ -40,6 +42,8 @@ def read(path: Path, tolerant: bool = False) -> Picture:
         picture = decode(format, bytes_of(path))
         if picture.damage and not tolerant:
             raise ValueError(picture.damage)
+    if picture.damage:
+        picture = replace(picture, hazards=(f"{DAMAGED}: {picture.damage}", *picture.hazards))
 
     digests = cache(reading(path)(picture.digests))
     return sidecar_files.apply(path, replace(picture, digests=digests))
@@ -67,5 +71,5 @@ def reading(path: Path) -> Iterator[None]:
         if isinstance(error, NotImplementedError):
             reason = f"its coding is not supported: {reason}"
         elif not isinstance(error, BadImage) and not getattr(error, "strerror", None):
-            reason = f"it is damaged or cut short: {reason}"
+            reason = f"{DAMAGED}: {reason}"
         raise BadImage(f"cannot read {path}: {reason}") from error

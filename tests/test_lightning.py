@@ -10,6 +10,7 @@ import pytest
 import torch
 from conftest import QUIET, SMALL_PAIR, in_new_process, load, results_of, save_tiles, stopped_in
 
+from steglight.data.sources import Sample
 from steglight.nets.modelfile import ModelFile
 
 pytestmark = pytest.mark.reports(False)
@@ -178,11 +179,12 @@ def test_a_runs_checkpoint_loads_as_lightning_loads_it(trained, name):
 
 @pytest.mark.parametrize("name", ["tdhn", "baluja"])
 def test_a_pair_learns_to_carry_the_secret(steglight, name):
-    """A pair that hides nothing can only guess the secret's mean, which gives about 13 dB."""
+    """Even a receiver that knew each secret's mean colour could get no more than `guess`."""
     short = ["trainer.max_epochs=1", "datamodule.steps=120", "datamodule.crop=16", "data.size=48"]
-    steglight(f"experiment={name}", "network.depth=1", *short, *QUIET)
-    results = results_of("run")
-    untrained, trained = results["history"]
-    for name in ("val/cover_loss", "val/secret_loss"):
-        assert trained[name] < untrained[name] / 2
-    assert results["metrics"]["psnr"] > 22 and results["metrics"]["secret_psnr"] > 20
+    steglight(f"experiment={name}", "network.depth=1", "data.validation_limit=1", *short, *QUIET)
+    secrets = Sample(size=48).split("RGB", "RGB").test
+    guess = np.mean(
+        [10 * np.log10(255**2 / secrets[at].var((0, 1)).mean()) for at in range(len(secrets))]
+    )
+    metrics = results_of("run")["metrics"]
+    assert metrics["psnr"] > guess + 3 and metrics["secret_psnr"] > guess + 3

@@ -1,6 +1,7 @@
 """The sender's choices in a JPEG: which coefficients to use. They are no part of the format."""
 
 from collections.abc import Iterator
+from functools import cache
 from math import ceil, log2
 
 from steglight.methods.dct import Components
@@ -13,15 +14,47 @@ from steglight.methods.transport.jpeg.area import (
     errors_of,
     frequencies_used,
 )
-from steglight.methods.transport.jpeg.context import PHASES
+from steglight.methods.transport.jpeg.context import GROUP_COUNT, PHASES
 from steglight.methods.transport.jpeg.model import JpegModel
-from steglight.methods.transport.prices import Policy
+from steglight.methods.transport.prices import Policy, Yield
 from steglight.methods.transport.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE, disturbance_of
 
-# Work should follow the payload rather than the picture. More symbols than these gain little.
-SYMBOLS_PER_BIT = 32
+# Work should follow the payload rather than the picture. A long payload takes the most symbols
+# for a bit, and more would gain little. A short one takes fewer, since its error is small anyway.
+SYMBOLS_PER_BIT = 12, 48
+LONG_BITS = 4800
+FEWEST_SYMBOLS = 14_000
 HEADER_BITS = 120  # Roughly: the low bits that a header displaces are carried too.
+# More tiles are better than coarser steps. So steps up to a × the finest + b are tried in this
+# order; coarser ones than the last seldom move, unless the picture is nearly full.
+COARSEST_STEPS = (1.3, 2), (2, 3), (3, 5)
+# On held-out photographs at quality 80, this saves 6% of the growth for 0.02 dB.
 THRIFT = 2
+# The first group has the DC coefficient, and yields less than the others by about this factor.
+FIRST_GROUP = 1.25
+
+
+def steady_price(lowest: int) -> Policy:
+    """The least error needs one price in all phases, whose yields differ and are not known ahead.
+
+    A later phase is expected to yield as its group did in the other colour, or else as the mean.
+    """
+    seen: list[Yield] = []
+
+    def policy(number: int, taken: Yield, guess: int, left: int) -> int:
+        seen.append(cache(taken))
+
+        def expected(price: int) -> int:
+            groups = [earlier(price) for earlier in seen[:GROUP_COUNT]]
+            usual = int(sum(groups[1:]) + FIRST_GROUP * groups[0]) // len(groups)
+            phases = (groups + [usual] * GROUP_COUNT)[:GROUP_COUNT] * 2
+            # Their context will have changed by then, so they may fall short.
+            later = sum(phases[number + 1 :])
+            return seen[-1](price) + later - abs(later) // 16
+
+        return prices.enough_bits(expected, lowest, guess, left, at_least=number >= GROUP_COUNT)
+
+    return policy
 
 
 class JpegCover:
@@ -32,26 +65,31 @@ class JpegCover:
         self.model = model
         self.all_tiles = sum(map(count_tiles, components))
         self.finest = int(errors_of(components).min()) ** 0.5
-        # A lower price would add more error than a picture bears: about 30 dB are left at this one.
+        # This price leaves about 30 dB. A lower one would add more error than a picture bears.
         self.lowest_price = min(round(2 * PRICES_PER_OCTAVE * log2(max(self.finest / 2, 1))), 24)
 
     def disturbance_of(self, price: int) -> int:
         return disturbance_of(price)
 
     def attempts(self, length: int) -> Iterator[tuple[JpegArea, Policy]]:
-        wanted = SYMBOLS_PER_BIT * (length + HEADER_BITS)
-        # Coarser steps than these seldom move, unless the picture is nearly full.
-        dearest = round(4 * log2(3 + 5 / self.finest))
-        policy = prices.equal_shares(PHASES, self.lowest_price)
-        while True:
+        length += HEADER_BITS
+        fewest, most = SYMBOLS_PER_BIT
+        per_bit = min(max(most * length // LONG_BITS, fewest), most)
+        wanted = max(per_bit * length, FEWEST_SYMBOLS)
+        for factor, extra in COARSEST_STEPS:
+            dearest = round(4 * log2(factor + extra / self.finest))
             tiles, symbols = self._tiles_with(wanted, dearest)
-            if symbols < 4 * length:
-                break
-            yield self._area(tiles, dearest), policy
-            if symbols < wanted:
-                break
-            wanted *= 4
-        yield self.whole(), policy
+            while symbols >= wanted:
+                # While there is more of the picture to use, no part is pressed to its limit.
+                yield (
+                    self._area(tiles, dearest),
+                    steady_price(self.lowest_price + PRICES_PER_OCTAVE),
+                )
+                wanted *= 4
+                tiles, symbols = self._tiles_with(wanted, dearest)
+        if symbols > 4 * length:
+            yield self._area(tiles, dearest), steady_price(self.lowest_price + PRICES_PER_OCTAVE)
+        yield self.whole(), steady_price(self.lowest_price)
 
     def whole(self) -> JpegArea:
         dearest = ceil(2 * (HIGHEST_PRICE - self.lowest_price) / PRICES_PER_OCTAVE)

@@ -9,6 +9,7 @@ tuned. Run it on an idle machine. `tuning` and `lightning` use a GPU if there is
 import contextlib
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -128,6 +129,72 @@ def files():
     )
     show("extract command with --restore, to the same", restoring / copying)
     show("embed command, 24 MP PNG, peak GiB", program("embed", "large.png", *options)[1], "< 1.5")
+
+
+def cpu_seconds(work):
+    """The least of three runs, with those of the programs that it starts."""
+    times = []
+    for _ in range(3):
+        start = sum(os.times()[2:4]) + time.process_time()
+        work()
+        times.append(sum(os.times()[2:4]) + time.process_time() - start)
+    return min(times)
+
+
+@benchmark
+def jpeg():
+    """In CPU time. steghide cannot restore the original."""
+    payload, options = bytes(100), ["-f", "payload", "-o", "marked.jpg", "--public", "--force"]
+    Path("payload").write_bytes(payload)
+
+    def measure(name, height, width, **coding):
+        PIL.Image.fromarray(photograph(height, width)).save("photo.jpg", **coding)
+        cover = Path("photo.jpg").read_bytes()
+        pillow = cpu_seconds(
+            lambda: PIL.Image.open("photo.jpg").save(io.BytesIO(), "JPEG", **coding)
+        )
+        embed = cpu_seconds(lambda: steglight.embed(cover, payload, passphrase=None))
+        whole = cpu_seconds(
+            lambda: (Path("marked.jpg").unlink(True), command("embed", "photo.jpg", *options))
+        )
+        stego = Path("marked.jpg").read_bytes()
+        extract = cpu_seconds(lambda: steglight.extract(stego, passphrase=None))
+        show(f"{name}, {len(cover) / 1e6:.1f} MB: Pillow reading and writing it, seconds", pillow)
+        show("  embed, to Pillow", embed / pillow, "≤ 4 at 12 MP")
+        show("  embed command, to Pillow", whole / pillow, "≤ 4 at 12 MP")
+        show("  extract, to Pillow", extract / pillow)
+        return whole
+
+    measure("12 MP, progressive", 3000, 4000, quality=92, progressive=True)
+    measure("12 MP, 4:4:4 at quality 98", 3000, 4000, quality=98, subsampling=0)
+    small = measure("1.2 MP", 949, 1265, quality=92)
+    large = measure("12 MP", 3000, 4000, quality=92)
+    show("ten times the pixels", large / small, "≤ 11")
+    Path("marked.jpg").unlink()
+    started = cpu_seconds(
+        lambda: (Path("marked.jpg").unlink(True), program("embed", "photo.jpg", *options))
+    )
+    show("embed command with start-up, 12 MP, seconds", started)
+    show("  peak GiB", program("embed", "photo.jpg", *options)[1], "< 1")
+    if shutil.which("steghide"):
+        hiding = [
+            "steghide",
+            "embed",
+            "-cf",
+            "photo.jpg",
+            "-ef",
+            "payload",
+            "-sf",
+            "hidden.jpg",
+            "-p",
+            "key",
+            "-f",
+            "-q",
+        ]
+        steghide = cpu_seconds(lambda: subprocess.run(hiding, check=True))
+        show("steghide, seconds", steghide)
+        show("  embed command to steghide, without start-up", large / steghide)
+        show("  and with it", started / steghide)
 
 
 @benchmark

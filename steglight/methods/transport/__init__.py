@@ -16,14 +16,14 @@ from typing import TypeVar
 from steglight.arrays import Array, Image
 from steglight.coding import bits
 from steglight.coding.envelope import PUBLIC, Envelope, Keyring, Opener
-from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom, SteglightError, WrongModel
+from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom, SteglightError
 from steglight.methods.mark import Mark
 from steglight.methods.places import Place, find_magic
 from steglight.methods.samples import Rules, from_planes, to_planes
 from steglight.methods.transport import pixels, version1
 from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.exact_predictor import ExactPredictor
-from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, shipped
+from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, numbered, shipped
 from steglight.methods.transport.pixels import MAGIC, VERSION_BITS, PixelCover
 from steglight.methods.transport.sender import room_of, send
 from steglight.methods.transport.symbols import PixelArea
@@ -72,7 +72,12 @@ class Transport:
         for place in find_magic(planes, MAGIC):
             try:
                 header = _read_header(planes, place, 8 * stego.itemsize)
-                area = PixelArea(planes.copy(), self._model(header.model), header.layout, place)
+                area = PixelArea(
+                    planes.copy(),
+                    numbered(header.model, self.own_model, SHIPPED, shipped),
+                    header.layout,
+                    place,
+                )
                 data, envelope = header.undo(area, keyring)
                 return check(data, from_planes(area.planes, stego), envelope)
             except SteglightError as error:
@@ -85,14 +90,6 @@ class Transport:
 
     def _cover(self, image: Image, rules: Rules | None) -> PixelCover:
         return PixelCover(image, rules or Rules.of(image), self.own_model or shipped(DEFAULT))
-
-    def _model(self, number: int) -> Model:
-        if self.own_model is None and number in SHIPPED:
-            return shipped(SHIPPED[number])
-        if self.own_model is None or self.own_model.number != number:
-            given = name_of(self.own_model.number) if self.own_model else "one that ships"
-            raise WrongModel(f"the image was made with model {name_of(number)}, not with {given}")
-        return self.own_model
 
 
 def mark_of(planes: Array, depth: int) -> Mark | None:

@@ -1,7 +1,10 @@
 """The predictors of pixels, by the number that a header names them with."""
 
+from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Protocol, TypeVar
 
+from steglight.errors import WrongModel
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.spreading import Tables
 from steglight.nets.modelfile import WEIGHTS, ModelFile
@@ -10,6 +13,13 @@ NUMBER_BITS = 12
 # A released model stays here for ever, since its stegos need it. Senders use DEFAULT.
 SHIPPED = {0x248: "transport-1"}
 DEFAULT = "transport-1"
+
+
+class Numbered(Protocol):
+    number: int
+
+
+Kind = TypeVar("Kind", bound=Numbered)
 
 
 class Model:
@@ -26,5 +36,19 @@ def shipped(name: str) -> Model:
     return Model(ExactPredictor(ModelFile.read(WEIGHTS / f"{name}.safetensors")))
 
 
-def name_of(number: int) -> str:
-    return SHIPPED.get(number, f"{number:03x}")
+def name_of(number: int, names: Mapping[int, str] = SHIPPED) -> str:
+    return names.get(number, f"{number:03x}")
+
+
+def numbered(
+    number: int, own: Kind | None, names: Mapping[int, str], load: Callable[[str], Kind]
+) -> Kind:
+    """The model that a header names: the user's `own` if there is one, or else one that ships."""
+    if own is None and number in names:
+        return load(names[number])
+    if own is None or own.number != number:
+        given = name_of(own.number, names) if own else "one that ships"
+        raise WrongModel(
+            f"the image was made with model {name_of(number, names)}, not with {given}"
+        )
+    return own

@@ -10,14 +10,15 @@ from contextlib import suppress
 from typing import TypeVar
 
 from steglight.coding.envelope import PUBLIC, Envelope, Keyring, Opener
-from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom, WrongModel
+from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom
 from steglight.methods.dct import Components
 from steglight.methods.mark import Mark
 from steglight.methods.transport.jpeg import header
 from steglight.methods.transport.jpeg.area import JpegArea
 from steglight.methods.transport.jpeg.cover import JpegCover
 from steglight.methods.transport.jpeg.header import Header
-from steglight.methods.transport.jpeg.model import DEFAULT, SHIPPED, JpegModel, name_of, shipped
+from steglight.methods.transport.jpeg.model import DEFAULT, SHIPPED, JpegModel, shipped
+from steglight.methods.transport.model import name_of, numbered
 from steglight.methods.transport.sender import room_of, send
 
 Result = TypeVar("Result")
@@ -58,20 +59,14 @@ class JpegTransport:
                 "mark, and so does cropping or turning it"
             )
         found = Header.read(stego, *start)
-        area = JpegArea(stego, self._model(found.model), found.layout)
+        area = JpegArea(
+            stego, numbered(found.model, self.own_model, SHIPPED, shipped), found.layout
+        )
         data, envelope = found.trailer.undo(area, keyring)
         return check(data, area.components, envelope)
 
     def _cover(self, components: Components) -> JpegCover:
         return JpegCover(components, self.own_model or shipped(DEFAULT))
-
-    def _model(self, number: int) -> JpegModel:
-        if self.own_model is None and number in SHIPPED:
-            return shipped(SHIPPED[number])
-        if self.own_model is None or self.own_model.number != number:
-            given = name_of(self.own_model.number) if self.own_model else "one that ships"
-            raise WrongModel(f"the image was made with model {name_of(number)}, not with {given}")
-        return self.own_model
 
 
 def mark_of(components: Components) -> Mark | None:
@@ -80,5 +75,5 @@ def mark_of(components: Components) -> Mark | None:
     with suppress(CheckFailed, NewerFormat):
         found = Header.read(components, *start)
         sealed = bool(found.trailer.label)
-        return Mark("payload", "JPEG transport", start[0], sealed, name_of(found.model))
+        return Mark("payload", "JPEG transport", start[0], sealed, name_of(found.model, SHIPPED))
     return Mark("payload", "JPEG transport", start[0])

@@ -14,7 +14,7 @@ from steglight.methods.transport.jpeg.area import (
     errors_of,
     frequencies_used,
 )
-from steglight.methods.transport.jpeg.context import GROUP_COUNT, PHASES
+from steglight.methods.transport.jpeg.context import GROUP_COUNT
 from steglight.methods.transport.jpeg.model import JpegModel
 from steglight.methods.transport.prices import Policy, Yield
 from steglight.methods.transport.spreading import HIGHEST_PRICE, PRICES_PER_OCTAVE, disturbance_of

@@ -25,7 +25,3 @@ class JpegModel:
 @cache
 def shipped(name: str) -> JpegModel:
     return JpegModel(ModelFile.read(WEIGHTS / f"{name}.safetensors"))
-
-
-def name_of(number: int) -> str:
-    return SHIPPED.get(number, f"{number:03x}")

@@ -15,8 +15,22 @@ AFTER_NAME = (
     *(".aux.xml", ".aux", ".xml", ".xmp", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr"),
     *(".vat.dbf", ".vat.cpg"),
 )
-AFTER_STEM = (".wld", ".prj", ".tab", ".aux", ".rrd", ".xmp", ".rpb", ".imd", ".c2pa", "_rpc.txt")
+AFTER_STEM = (
+    ".wld",
+    ".prj",
+    ".tab",
+    ".aux",
+    ".rrd",
+    ".xmp",
+    ".rpb",
+    ".rpc",
+    ".imd",
+    ".hdr",
+    ".c2pa",
+    "_rpc.txt",
+)
 CLASSES = "its samples are the labels of classes, and marking would change them"
+NODATA_INDEX = "its no-data value is an index or a level, which the expanded stego would not have"
 SEVERAL_NODATA = "its bands have different no-data values, which marking cannot all keep"
 
 
@@ -68,6 +82,8 @@ def _with_description(picture: Picture, text: bytes) -> Picture:
     for element in root.iterfind("Metadata/MDI[@key='NODATA_VALUES']"):
         stated += (element.text or "").split()
     picture = with_nodata(picture, stated)
+    if picture.layout and picture.nodata is not None:
+        picture = replace(picture, hazards=(*picture.hazards, NODATA_INDEX))
     signs = ("CategoryNames", "GDALRasterAttributeTable[@tableType='thematic']")
     thematic = root.findtext("PAMRasterBand/Metadata/MDI[@key='LAYER_TYPE']") == "thematic"
     if thematic or any(root.find(f"PAMRasterBand/{sign}") is not None for sign in signs):

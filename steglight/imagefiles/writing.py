@@ -49,6 +49,7 @@ def plan(picture: Picture, target: Path) -> Plan:
         corner = replace(picture, samples=picture.samples[:, :8, :8])
         found = _checked(target, format, corner)
         lost = (metadata.names(picture.metadata) - format.holds) | picture.extras
+        lost |= {"palette or low depth"} if picture.layout else set()
         return Plan(found.digests(), b"", "samples", tuple(sorted(lost)))
     unmarked = _checked(target, format, picture) if picture.layout else picture
     with _writing(target, format, picture):

@@ -15,10 +15,8 @@ from steglight.imagefiles import contents
 from steglight.imagefiles.dicom import compression, files
 from steglight.limits import check_size
 
-ICON, DERIVATION, COLOUR_SPACE, PLANES, PADDING = (
-    *(0x00880200, 0x00082111, 0x00280004, 0x00280006, 0xFFFCFFFC),
-)
-LOSSY, LENGTH_TO_END = 0x00282110, 0x00080001
+LENGTH_TO_END, DERIVATION, ICON, PADDING = 0x00080001, 0x00082111, 0x00880200, 0xFFFCFFFC
+COLOUR_SPACE, PLANES, LOSSY = 0x00280004, 0x00280006, 0x00282110
 STORAGE = {
     *(PLANES, PADDING, LENGTH_TO_END),
     *(files.FRAME_OFFSETS, files.FRAME_LENGTHS, files.TOTAL_LENGTH),

@@ -77,7 +77,8 @@ def _check(file: File, geo: bool) -> None:
     if not isinstance(image.bitspersample, int) or image.bitspersample > 16:
         raise BadImage(f"it has {image.bitspersample} bits a sample, and the most is 16")
     if geo and first.is_packed:
-        raise BadImage(PALETTE_DATA)
+        low = f"it is a map of {image.bitspersample}-bit values, which marking would have to expand"
+        raise BadImage(PALETTE_DATA if first.is_indexed else low)
     if not all(image.shaped):
         raise ValueError("its first page has no samples")
     bands = image.samplesperpixel + 2 * first.is_indexed

@@ -7,6 +7,7 @@ import numpy as np
 from tifffile import PHOTOMETRIC
 
 from steglight.arrays import Array, Image
+from steglight.errors import BadImage
 from steglight.imagefiles import contents
 from steglight.imagefiles.directories import (
     ASCII,
@@ -33,20 +34,22 @@ STORAGE = {
 }
 # What the decoded samples show by themselves.
 SHAPE = {pages.WIDTH, pages.HEIGHT, pages.BITS, pages.PHOTOMETRIC_TAG, pages.BANDS, 339}
-# A tag that is absent has this value: kind of page, orientation, unit of resolution.
-DEFAULTS = {254: 0, 274: 1, 296: 2}
-GDAL_METADATA = 42112
+# A tag that is absent has this value: kind of page, orientation, unit of resolution, page number.
+DEFAULTS = {254: [0], 274: [1], 296: [2], 297: [0, 1]}
+GDAL_METADATA, GEO_KEYS, GEO_VALUES = 42112, 34735, {34736, 34737}
 # None, the fax codings, LZW, deflate, PackBits, LERC, LZMA, PNG, Zstandard and WebP.
 EXACTLY_DECODED = {1, 2, 3, 4, 5, 8, 32946, 32773, 34887, 34925, 34933, 50000, 50001}
 
 
 def parts(file: File, samples: Image, mask: Array | None) -> Iterator[contents.Part]:
-    frames = set(file.frames)
+    frames, decoded = set(file.frames), 0
     for top in file.pages:
         for page in (top, *file.below(top)):
             if page in frames:
                 yield from ((contents.TAGS, tag) for tag in _page_tags(page, expanded=True))
                 continue
+            if (decoded := decoded + math.prod(page.image.shaped)) > MAX_SAMPLES:
+                raise BadImage(f"its other pages pass the limit of {MAX_SAMPLES:,} samples")
             kind = contents.OVERVIEWS if page.image.is_reduced else contents.PAGES
             kind = contents.MASKS if page.image.is_mask else kind
             yield from ((kind, tag) for tag in _page_tags(page, expanded=False))
@@ -63,6 +66,8 @@ def _page_tags(page: Page, expanded: bool) -> Iterator[bytes]:
     photometric = page.photometric if expanded or not page.is_indexed else PHOTOMETRIC.PALETTE
     yield b"page of %d bits in colour space %d" % (bits, photometric)
     ignored = STORAGE | SHAPE | ({pages.COLOUR_MAP, *RANGE_TAGS} if packed else set())
+    # GDAL drops a list of geo keys' values that no key refers to.
+    ignored |= GEO_VALUES - set(page.directory.numbers(GEO_KEYS)[5::4])
     if photometric != PHOTOMETRIC.YCBCR:
         ignored |= set(pages.YCBCR_TAGS)
     yield from _tags(page.directory, ignored)
@@ -70,7 +75,7 @@ def _page_tags(page: Page, expanded: bool) -> Iterator[bytes]:
 
 def _tags(directory: Directory, ignored: set[int]) -> Iterator[bytes]:
     for entry in sorted(directory.entries, key=lambda entry: entry.code):
-        default = entry.code in DEFAULTS and directory.numbers(entry.code) == [DEFAULTS[entry.code]]
+        default = entry.code in DEFAULTS and directory.numbers(entry.code) == DEFAULTS[entry.code]
         if entry.code not in ignored and not default and (value := _value(entry, directory.order)):
             yield b"%d:" % entry.code + value
     for code, children in sorted(directory.children.items()):
@@ -100,7 +105,7 @@ def _samples(file: File, page: Page) -> Iterator[bytes]:
     yield b"%d by %d" % (image.imagewidth, image.imagelength)
     # Lossy decoders differ in their last bit, so there the coded bytes stand for the samples.
     exact = image.compression in EXACTLY_DECODED and not image.is_subsampled
-    if exact and image.dtype is not None and 0 < math.prod(image.shaped) <= MAX_SAMPLES:
+    if exact and image.dtype is not None and all(image.shaped):
         yield _little_endian(page.stored())
     else:
         yield page.directory.value(pages.JPEG_TAGS[0]) or b""

@@ -261,6 +261,15 @@ def test_a_fax_comes_back_as_one(small, compression):
     assert back.tobytes() == original.tobytes()
 
 
+@pytest.mark.parametrize("compression", ["lzma", "lerc", "png", "webp", "jpegxl", "jpeg2000"])
+def test_a_tiff_keeps_its_compression(colour, compression):
+    samples = colour if compression == "webp" else colour[..., 0] * np.uint16(257)
+    tifffile.imwrite("a.tif", samples, compression=compression, rowsperstrip=50)
+    marked, restored, _ = mark("a.tif")
+    assert len({tifffile.TiffFile(p).pages[0].compression for p in ("a.tif", marked)}) == 1
+    assert np.array_equal(tifffile.imread(restored), tifffile.imread("a.tif"))
+
+
 def test_one_compressed_strip_before_its_tags_leaves_no_dead_space(colour):
     exif = PIL.Image.Exif()
     exif[271] = "A maker"

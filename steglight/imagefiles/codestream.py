@@ -135,7 +135,8 @@ def _widened(samples: Array, like: Header) -> Array:
     """
     middle = 0 if like.signed else 1 << like.precision - 1
     widened: Array = samples.astype(f"u{samples.itemsize}")
-    return widened + widened.dtype.type((1 << 8 * samples.itemsize - 1) - middle)
+    widened += (1 << 8 * samples.itemsize - 1) - middle
+    return widened
 
 
 def _split(stream: bytes) -> Coded:

@@ -1,5 +1,6 @@
 # @package _global_
 network:
-  stem_width: 16
-  hide_width: 64
-  reveal_width: 64
+  stem_width: 24
+  hide_width: 80
+  reveal_width: 48
+  fold: 4

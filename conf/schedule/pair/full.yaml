@@ -6,19 +6,19 @@ module:
   cover_ssim: 0
   secret_ssim: 0
   secret_mse: 0.8
-  cover_coarse: 2
+  cover_coarse: 1
   logarithmic: true
-  ramp: 0.05
-  warmup: 0.01
+  ramp: 0.02
+  warmup: 0.005
   decay: 0.7
   clip_norm: 1
   optimizer:
     lr: 2e-3
 datamodule:
-  batch_size: 12
-  crop: 48
-  steps: 1500
-  jitter: false
+  batch_size: 4
+  crop: 64
+  steps: 2200
+  jitter: true
   turns: true
 trainer:
   max_epochs: 10

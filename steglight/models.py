@@ -67,8 +67,10 @@ ARCHITECTURES = {
     "Baluja": Architecture("baluja", _pair),
     "Compact": Architecture("alis.generators", _alis),
     "JpegPredictor": Architecture("transport.jpeg.predictor", _jpeg_transport),
+    "HiNet": Architecture("hinet", _pair),
     "Predictor": Architecture("transport.predictor", _transport),
     "TDHN": Architecture("tdhn", _pair),
+    "UDH": Architecture("udh", _pair),
     "UNet": Architecture("alis.generators", _alis),
 }
 

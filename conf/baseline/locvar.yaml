@@ -6,3 +6,4 @@ method:
     _target_: steglight.methods.discrimination.LocalVariance
   plane: ${method.plane}
   block: ${oc.select:method.block,2}
+  checked: true

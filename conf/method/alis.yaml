@@ -8,3 +8,4 @@ method:
   _target_: steglight.methods.alis.reference.alis
   plane: 3
   block: 2
+  checked: true

@@ -10,3 +10,4 @@ module:
   cover_mse: 1
   rounding: true
   noise: 0
+  channels: [] # To train through, as in [jpeg80,noise10].

@@ -6,5 +6,6 @@ method:
     _target_: steglight.methods.discrimination.LocalVariance
   plane: 3
   block: 2
+  checked: true
 data:
   size: 256 # The ALIS paper's.

@@ -1,6 +1,5 @@
 # @package _global_
 network:
-  stem_width: 24
-  hide_width: 80
-  reveal_width: 48
-  fold: 4
+  stem_width: 16
+  hide_width: 48
+  reveal_width: 32

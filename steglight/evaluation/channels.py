@@ -131,13 +131,17 @@ class Channel:
 
     def __call__(self, image: Image, random: Generator) -> Image:
         for name, strength in self.steps:
-            kind = self.kinds[name]
-            options: dict[str, Any] = {} if strength is None else {"strength": strength}
-            if kind.takes("random"):
-                options["random"] = random
-            like, image = (np.uint8, image.shape[2:]), kind.function(image.copy(), **options)
-            if not isinstance(image, np.ndarray) or (image.dtype, image.shape[2:]) != like:
-                raise TypeError(f"the channel {name} must return uint8 pixels with the same bands")
+            image = self.step(name, strength, image, random)
+        return image
+
+    def step(self, name: str, strength: float | None, image: Image, random: Generator) -> Image:
+        kind = self.kinds[name]
+        options: dict[str, Any] = {} if strength is None else {"strength": strength}
+        if kind.takes("random"):
+            options["random"] = random
+        like, image = (np.uint8, image.shape[2:]), kind.function(image.copy(), **options)
+        if not isinstance(image, np.ndarray) or (image.dtype, image.shape[2:]) != like:
+            raise TypeError(f"the channel {name} must return uint8 pixels with the same bands")
         return np.ascontiguousarray(image)
 
     def _checked(self, step: str) -> tuple[str, float | None]:

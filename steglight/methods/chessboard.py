@@ -1,16 +1,14 @@
 """What `pee` and `mhm` share: the image as a chessboard, whose two colours carry bits in turn."""
 
-import zlib
 from math import isqrt
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
 from steglight.arrays import Array, Image
-from steglight.coding import bits
-from steglight.errors import BadImage, CheckFailed, NoRoom, PayloadTooLarge
+from steglight.coding import bits, checksum
+from steglight.errors import BadImage, NoRoom, PayloadTooLarge
 
-CHECK_BYTES = 4
 WHITENING = b"pee"
 
 
@@ -49,11 +47,11 @@ class Chessboard:
             return 0
         # The second layer's room depends on the bits in the first, hence a margin.
         spare = second.room() - 3 * isqrt(len(second.cells))
-        return max((room + spare) // 8 - CHECK_BYTES, 0) if spare > 0 else 0
+        return max((room + spare) // 8 - checksum.BYTES, 0) if spare > 0 else 0
 
     def embed(self, cover: Image, payload: bytes) -> Image:
         first = self.layer.of(self._copy(cover), 0)
-        message = bits.whitened(bits.from_bytes(payload + _check(cover, payload)), WHITENING)
+        message = bits.whitened(bits.from_bytes(checksum.appended(payload, cover)), WHITENING)
         # Equal halves distort least. Near the capacity, the first layer must take all that it can.
         for share in (len(message) // 2, None):
             split = max(first.room(), 0) if share is None else share
@@ -71,16 +69,9 @@ class Chessboard:
         second = self.layer.of(cover, 1).extract(cover)
         first = self.layer.of(cover, 0).extract(cover)
         message = bits.to_bytes(bits.whitened(np.concatenate([first, second]), WHITENING))
-        payload = message[:-CHECK_BYTES]
-        if message[-CHECK_BYTES:] != _check(cover, payload):
-            raise CheckFailed("the image was altered, or holds no payload")
-        return payload, cover
+        return checksum.verified(message, cover), cover
 
     def _copy(self, image: Image) -> Image:
         if image.dtype != np.uint8 or image.ndim != 2:
             raise BadImage(f"{type(self).__name__.lower()} takes 8-bit grey images")
         return image.copy()
-
-
-def _check(cover: Image, payload: bytes) -> bytes:
-    return zlib.crc32(payload, zlib.crc32(cover.tobytes())).to_bytes(CHECK_BYTES)

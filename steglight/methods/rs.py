@@ -7,7 +7,7 @@ block carries a bit. The cover's own kinds, the RS map, are compressed and trave
 import numpy as np
 
 from steglight.arrays import Array, Image
-from steglight.coding import binary, bits
+from steglight.coding import binary, bits, checksum
 from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom, PayloadTooLarge
 from steglight.methods import Findings
 from steglight.methods.discrimination import Discrimination, split_blocks
@@ -16,9 +16,14 @@ REGULAR, SINGULAR = -1, 1  # An unusable block is 0.
 
 
 class RS:
-    """For 8-bit grey images. Plane 1 is the least significant."""
+    """For 8-bit grey images. Plane 1 is the least significant.
 
-    def __init__(self, discrimination: Discrimination, plane: int, block: int = 2) -> None:
+    If it is `checked`, a checksum travels along. The file commands have one of their own.
+    """
+
+    def __init__(
+        self, discrimination: Discrimination, plane: int, block: int = 2, checked: bool = False
+    ) -> None:
         if type(plane) is not int or not 1 <= plane <= 8:
             raise BadSetting(f"the plane must be from 1 to 8, not {plane}")
         if type(block) is not int or block < 1:
@@ -26,26 +31,28 @@ class RS:
         self.discrimination = discrimination
         self.plane = plane
         self.block = block
+        self.checked = checked
         self.amplitude = np.uint8(1 << plane - 1)
 
     def capacity(self, cover: Image) -> int:
-        return max(0, _spare_bits(self._classify(cover)) // 8)
+        return max(0, _spare_bits(self._classify(cover)) // 8 - checksum.BYTES * self.checked)
 
     def embed(self, cover: Image, payload: bytes, secret: bytes | None = None) -> Image:
         """With a `secret` that is used once, neither map nor payload can be read without it."""
         kinds = self._classify(cover)
         rs_map = _map_of(kinds)
-        for used in (_enough_blocks(rs_map, _header_bits(kinds) + 8 * len(payload)), len(rs_map)):
+        message = checksum.appended(payload, cover) if self.checked else payload
+        for used in (_enough_blocks(rs_map, _header_bits(kinds) + 8 * len(message)), len(rs_map)):
             bias, code = binary.compress(rs_map[:used])
-            if _header_bits(kinds) + 8 * len(code + payload) <= used:
-                values = used, bias, 8 * len(code) // binary.WORD_BITS, len(payload)
+            if _header_bits(kinds) + 8 * len(code + message) <= used:
+                values = used, bias, 8 * len(code) // binary.WORD_BITS, len(message)
                 header = bits.from_fields(*zip(values, _field_widths(kinds), strict=True))
-                body = bits.from_bytes(code + payload)
+                body = bits.from_bytes(code + message)
                 body = bits.whitened(body, secret) if secret else body
                 return self._write(cover, kinds, np.concatenate([header, body]))
-        if _spare_bits(kinds) < 0:
+        if (room := _spare_bits(kinds) // 8 - checksum.BYTES * self.checked) < 0:
             raise NoRoom("the image has no room: its RS map takes more bits than its blocks carry")
-        raise PayloadTooLarge(len(payload), _spare_bits(kinds) // 8)
+        raise PayloadTooLarge(len(payload), room)
 
     def extract(self, stego: Image, secret: bytes | None = None) -> tuple[bytes, Image]:
         kinds = self._classify(stego)
@@ -53,10 +60,11 @@ class RS:
         used, bias, words, size = map(stream.field, _field_widths(kinds))
         body = stream.take(words * binary.WORD_BITS + 8 * size)
         body = bits.whitened(body, secret) if secret else body
-        code, payload = map(bits.to_bytes, np.split(body, [words * binary.WORD_BITS]))
+        code, message = map(bits.to_bytes, np.split(body, [words * binary.WORD_BITS]))
         if not stream.position <= used <= len(stream.bits):
             raise CheckFailed("the image was altered: its header does not match its blocks")
-        return payload, self._write(stego, kinds, binary.decompress(bias, code, used))
+        cover = self._write(stego, kinds, binary.decompress(bias, code, used))
+        return checksum.verified(message, cover) if self.checked else message, cover
 
     def inspect(self, cover: Image) -> Findings:
         kinds = self._classify(cover)

@@ -26,7 +26,7 @@ from steglight.nets.network import export
 from steglight.report.page import write_report
 from steglight.runs import checks, console, folder, summary, trained
 from steglight.runs.failures import reported, settings_checked
-from steglight.tasks.config import make_task
+from steglight.tasks.config import make_task, own_channels
 from steglight.training.base import Experiment, Learner
 from steglight.training.callbacks import (
     BEST_CHECKPOINT,
@@ -126,6 +126,8 @@ def make_module(config: DictConfig) -> Experiment:
         for name, ours in LEARNER_OPTIONS.items()
         if config.trainer.get(name)
     }
+    if config.module.get("channels"):
+        parts["own_channels"] = own_channels(config)
     learner: Learner = instantiate(config.module, _partial_=True, _convert_="all")(**parts)
     learner.set_up_method(export(network))
     # Each library of optimisers has its own kinds of error.

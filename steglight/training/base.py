@@ -179,7 +179,8 @@ class Learner(Experiment):
 
     def training_step(self, batch: Any) -> dict[str, Tensor]:
         losses = self.losses(batch)
-        self.descend(self.optimizers(), losses["loss"])
+        optimizers = self.optimizers()
+        self.descend(optimizers[0] if isinstance(optimizers, list) else optimizers, losses["loss"])
         return {name: value.detach() for name, value in losses.items()}
 
     def configure_optimizers(self) -> list[Optimizer]:

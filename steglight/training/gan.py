@@ -37,8 +37,8 @@ class BitPlaneGAN(Learner):
     """The GAN of Chang (2020), over batches of `(N, 1, H, W)` uint8.
 
     The generator's loss is `reconstruction_weight` times the reconstruction loss, plus the
-    adversarial one. The discriminator sees seven planes and a candidate for the eighth. The
-    defaults are the paper's.
+    adversarial one. The discriminator sees seven planes and a candidate for the eighth. It is
+    left out for crops under `smallest_judged` pixels a side. The defaults are the paper's.
     """
 
     network: Generator
@@ -52,6 +52,7 @@ class BitPlaneGAN(Learner):
         adversarial: str | None = "bce",
         discriminator_width: int = 64,
         discriminator_optimizer: MakeOptimizer | None = None,
+        smallest_judged: int = 0,
         **learner: Any,
     ) -> None:
         super().__init__(network, **learner)
@@ -59,6 +60,7 @@ class BitPlaneGAN(Learner):
         check_range(1, math.inf, discriminator_width=discriminator_width)
         self.reconstruction = _choose("reconstruction", reconstruction, RECONSTRUCTIONS)
         self.reconstruction_weight = reconstruction_weight
+        self.smallest_judged = smallest_judged
         self.adversarial = _choose("adversarial", adversarial or "none", ADVERSARIALS)
         self.discriminator = Discriminator(discriminator_width) if self.adversarial else None
         self.make_discriminator_optimizer = discriminator_optimizer or self.make_optimizer
@@ -81,7 +83,7 @@ class BitPlaneGAN(Learner):
         }
 
     def training_step(self, batch: Tensor) -> dict[str, Tensor]:
-        if self.discriminator is None:
+        if self.discriminator is None or batch.shape[3] < self.smallest_judged:
             return super().training_step(batch)
         optimizers: Any = self.optimizers()
         condition = other_planes(batch, self.network.plane)

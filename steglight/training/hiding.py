@@ -1,19 +1,21 @@
 """Trains any hiding and revealing pair."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, conv2d
 
+from steglight.evaluation.channels import channels_named
 from steglight.evaluation.metrics import SSIM_WINDOW
 from steglight.methods.deep import Deep
 from steglight.nets.pair import HidingPair, padded, parted
 from steglight.settings import check_range, check_switch
 from steglight.tasks.hiding import HidingTask
 from steglight.training.base import Learner
+from steglight.training.channels import resized, through
 
 RAMP_START = 0.03
 # The squared error that rounding to 8 bits leaves. No pair's logarithm should fall far below it.
@@ -30,6 +32,9 @@ class PairLearner(Learner):
     `cover_coarse` weighs the MSE of the cover's 4×4 means, where a secret would show in the
     residual. With `logarithmic`, each pair's loss counts by its logarithm, as it does in a mean of
     PSNRs; otherwise a few rough pictures make up most of the loss.
+
+    Each batch of stegos goes through one of `channels`, drawn at random. `own_channels` has the
+    functions of any further kinds.
     """
 
     network: HidingPair
@@ -47,6 +52,8 @@ class PairLearner(Learner):
         noise: float = 0,
         cover_coarse: float = 0,
         logarithmic: bool = False,
+        channels: str | Sequence[str] = (),
+        own_channels: Mapping[str, Callable[..., Any]] | None = None,
         **learner: Any,
     ) -> None:
         super().__init__(network, **learner)
@@ -60,6 +67,7 @@ class PairLearner(Learner):
         self.noise = noise
         self.cover_coarse = cover_coarse
         self.logarithmic = logarithmic
+        self.channels = channels_named(channels, own_channels)
 
     def defaults(self, network: HidingPair) -> dict[str, Any]:
         return {"make_method": Deep, "task": HidingTask()}
@@ -82,7 +90,10 @@ class PairLearner(Learner):
         """The cover's loss and the secret's, for each pair of the batch, and the network's own."""
         cover, secret = (padded(image, self.network.multiple) for image in (cover, secret))
         stego, hidden = parted(self.network.hide(cover, secret))
-        revealed, extras = parted(self.network.reveal(self._as_received(stego)))
+        received = self._as_received(stego)
+        revealed, extras = parted(self.network.reveal(padded(received, self.network.multiple)))
+        # As in a test, a secret from a stego of another size is scaled to the original's.
+        revealed = resized(revealed[:, :, : received.shape[2], : received.shape[3]], like=secret)
         images = {"cover": cover, "secret": secret, "stego": stego, "revealed": revealed}
         own = self.network.losses({**hidden, **extras, **images})
         cover_loss = self._distance(stego, cover, *self.weights["cover"])
@@ -98,6 +109,8 @@ class PairLearner(Learner):
         """
         if self.noise:
             stego = stego + torch.randn_like(stego) * (self.noise / 255)
+        if self.channels:
+            return through(self.channels[int(torch.randint(len(self.channels), ()))], stego)
         if not self.rounding:
             return stego
         stego = stego.clamp(0, 1)

@@ -9,6 +9,7 @@ network:
 module:
   reconstruction: l1
   discriminator_width: 64
+  smallest_judged: 256
   warmup: 0.02
   optimizer:
     lr: 1e-3

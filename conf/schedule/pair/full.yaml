@@ -8,16 +8,16 @@ module:
   secret_mse: 0.8
   cover_coarse: 1
   logarithmic: true
-  ramp: 0.02
+  ramp: 0.03
   warmup: 0.005
-  decay: 0.7
+  decay: 0.9
   clip_norm: 1
   optimizer:
-    lr: 2e-3
+    lr: 3e-3
 datamodule:
   batch_size: 4
-  crop: 64
-  steps: 2200
+  crop: 48
+  steps: 2800
   jitter: true
   turns: true
 trainer:

@@ -49,6 +49,6 @@ class ReferenceDistance(Discrimination):
         return distance
 
 
-def alis(network: "ExactGenerator", plane: int, block: int = 2) -> RS:
+def alis(network: "ExactGenerator", plane: int, block: int = 2, checked: bool = False) -> RS:
     """The RS method with a trained generator's reference image."""
-    return RS(ReferenceDistance(PlaneOdds(network, plane)), plane, block)
+    return RS(ReferenceDistance(PlaneOdds(network, plane)), plane, block, checked)

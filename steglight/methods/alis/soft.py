@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from steglight.arrays import Array, Image
-from steglight.coding import binary, bits
+from steglight.coding import binary, bits, checksum
 from steglight.errors import BadImage, BadSetting, CheckFailed, NoRoom, PayloadTooLarge
 from steglight.methods import Findings
 from steglight.methods.alis.exact import ExactGenerator
@@ -46,32 +46,34 @@ class SoftAlis:
 
     def capacity(self, cover: Image) -> int:
         ranking = self._rank(cover)
-        return max(0, _spare_bits(ranking, *self._plan(ranking)) // 8)
+        return max(0, _spare_bits(ranking, *self._plan(ranking)) // 8 - checksum.BYTES)
 
     def embed(self, cover: Image, payload: bytes) -> Image:
         ranking = self._rank(cover)
-        for wanted in (8 * len(payload), None):
+        message = checksum.appended(payload, cover)
+        for wanted in (8 * len(message), None):
             count, trust = self._plan(ranking, wanted)
-            if (spare := _spare_bits(ranking, count, trust)) >= 8 * len(payload):
+            if (spare := _spare_bits(ranking, count, trust) // 8) >= len(message):
                 code = _code(ranking, count, trust)
-                values = count, trust, 8 * len(code) // binary.WORD_BITS, len(payload)
+                values = count, trust, 8 * len(code) // binary.WORD_BITS, len(message)
                 header = bits.from_fields(*zip(values, _field_widths(ranking), strict=True))
-                stream = np.concatenate([header, bits.from_bytes(code + payload)])
+                stream = np.concatenate([header, bits.from_bytes(code + message)])
                 return self._write(cover, ranking, stream)
-        if spare < 0:
+        if spare < checksum.BYTES:
             raise NoRoom("the image has no room: the generator cannot predict its plane")
-        raise PayloadTooLarge(len(payload), spare // 8)
+        raise PayloadTooLarge(len(payload), spare - checksum.BYTES)
 
     def extract(self, stego: Image) -> tuple[bytes, Image]:
         ranking = self._rank(stego)
         stream = bits.Reader(ranking.mistakes)
         count, trust, words, size = map(stream.field, _field_widths(ranking))
         code = bits.to_bytes(stream.take(words * binary.WORD_BITS))
-        payload = bits.to_bytes(stream.take(8 * size))
+        message = bits.to_bytes(stream.take(8 * size))
         if not stream.position <= count <= stego.size:
             raise CheckFailed("the image was altered: its header does not match its size")
         mistakes = binary.decode(code, _chances(ranking.sureness[:count], trust))
-        return payload, self._write(stego, ranking, mistakes)
+        cover = self._write(stego, ranking, mistakes)
+        return checksum.verified(message, cover), cover
 
     def inspect(self, cover: Image) -> Findings:
         ranking = self._rank(cover)
@@ -146,7 +148,7 @@ def _spare_bits(ranking: Ranking, count: int, trust: int) -> int:
 
 
 def _field_widths(ranking: Ranking) -> tuple[int, ...]:
-    """Bits for: the samples used, the trust, the words of the code, the payload's bytes."""
+    """Bits for: the samples used, the trust, the words of the code, the message's bytes."""
     size = len(ranking.places)
     words = size // binary.WORD_BITS
     return size.bit_length(), TRUST_BITS, words.bit_length(), (size // 8).bit_length()

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /task: hiding
+  - override /method: hinet

@@ -1,0 +1,4 @@
+# @package _global_
+module:
+  optimizer:
+    lr: 2e-3

@@ -23,6 +23,7 @@ from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.jpeg import JpegTransport
 from steglight.methods.transport.jpeg.model import JpegModel
 from steglight.nets.modelfile import ModelFile, locate
+from steglight.settings import plain
 
 if TYPE_CHECKING:
     from torch import device as Device  # noqa: N812
@@ -102,10 +103,10 @@ def hiding(model: str | PathLike[str], keyring: Keyring) -> MarkedPair:
 
 def restore(model: ModelFile, device: "Device | str" = "cpu", like: "Module | None" = None) -> Any:
     """The network in the form that its method runs. `like` supplies a user's own architecture."""
-    from steglight.nets.network import Network, loaded
+    from steglight.nets.network import loaded
 
     with _fitting(model):
-        if like is not None and not isinstance(like, Network):
+        if like is not None and _is_copied(model, like):
             return loaded(copy.deepcopy(like), model, device)
         kind, arguments = _recipe(model, like)
         return kind.restore(replace(model, arguments=arguments), device)
@@ -113,9 +114,7 @@ def restore(model: ModelFile, device: "Device | str" = "cpu", like: "Module | No
 
 def untrained(model: ModelFile, like: "Module | None" = None) -> "Module":
     """A new network of the model's architecture and size."""
-    from steglight.nets.network import Network
-
-    if like is not None and not isinstance(like, Network):
+    if like is not None and _is_copied(model, like):
         return copy.deepcopy(like)
     with _fitting(model):
         kind, arguments = _recipe(model, like)
@@ -138,13 +137,25 @@ def class_path(model: ModelFile) -> str:
     return f"steglight.methods.{_architecture(model).module}.{model.architecture}"
 
 
+def _is_copied(model: ModelFile, like: "Module") -> bool:
+    """A user's network may have been changed after it was built, so a copy serves where it can."""
+    from steglight.nets.network import Network
+
+    if not isinstance(like, Network):
+        return True
+    own = not type(like).__module__.startswith("steglight.")
+    # A file from 0.1.0 holds no arguments of a user's network.
+    same_size = model.arguments in ({}, plain(like.arguments))
+    return own and same_size and type(like).export is Network.export
+
+
 def _recipe(model: ModelFile, like: "Module | None") -> tuple[Any, dict[str, Any]]:
     """The model's class, and the arguments to build it with."""
     import torch
 
     kind: Any = type(like)
     if kind.__name__ == model.architecture and not kind.__module__.startswith("steglight."):
-        # A file holds only the plain arguments, and none at all if it is from 0.1.0.
+        # A file holds only the plain arguments.
         return kind, copy.deepcopy(vars(like)["arguments"]) | model.arguments
     kind = resolve_name(class_path(model))
     sizes = [size for size in model.arguments.values() if isinstance(size, int | float | list)]

@@ -83,6 +83,17 @@ def test_a_network_with_a_size_multiple_is_tiled_on_its_own_grid(own, colour):
     assert abs(tiled.hide(cover, secret).astype(int) - stego).max() <= 1
 
 
+def test_a_pair_that_was_changed_after_it_was_built_is_restored(own, colour):
+    """It also has a `generator`, as ALIS's fixed-point network has, and is still a pair."""
+    from my_methods import Small
+
+    network = Small(2)
+    network.generator = network.hider = torch.nn.Conv2d(6, 3, 1)
+    restored = restore(export(network), like=network)
+    assert restored is not network
+    assert np.array_equal(Deep(restored).hide(colour, colour), Deep(network).hide(colour, colour))
+
+
 def test_a_learner_of_your_own_runs_under_the_deep_preset(own):
     own("experiment=absolute", *TINY, "module.noise=2", fails=True).fails_with("noise")
     own("experiment=absolute", *TINY)

@@ -206,7 +206,7 @@ class Covers(ImageData):
         """A fixed batch of training crops of that `side`, with about so many `pixels` in all."""
         random, images = np.random.default_rng(self.seed), self.covers.train
         chosen = np.resize(random.permutation(len(images)), max(1, pixels // side**2))
-        crops = [augment.turned_crop(images[index], side, random) for index in chosen]
+        crops = [augment.turned_crop(images[int(index)], side, random) for index in chosen]
         return torch.from_numpy(np.stack(crops)).movedim(3, 1)
 
 

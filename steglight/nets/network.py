@@ -86,8 +86,8 @@ def cost(network: nn.Module) -> dict[str, int | None]:
 
     example_pass: Callable[[], int | None] = getattr(network, "example_pass", lambda: None)
     pixels, training = None, network.training
-    # A network that takes one size alone has no count.
-    with torch.no_grad(), FlopCounterMode(display=False) as counter, suppress(RuntimeError):
+    # A network that refuses this size has no count, which must not cost a trained run its results.
+    with torch.no_grad(), FlopCounterMode(display=False) as counter, suppress(Exception):
         network.eval()
         pixels = example_pass()
     network.train(training)

@@ -65,7 +65,7 @@ def check_values(node: Any, path: str = "", target: Any = None) -> None:
         ):
             check_switch(**{key: value})
         elif strict and kinds <= KINDS.keys():
-            fits = any(isinstance(value, KINDS[kind]) for kind in kinds)  # type: ignore[arg-type]
+            fits = any(isinstance(value, KINDS[kind]) for kind in kinds)
             if not fits or isinstance(value, bool) or (value and math.isnan(value)):
                 whole = "" if "float" in kinds else "whole "
                 raise BadSetting(f"{key} must be a {whole}number, not {value}")

@@ -34,7 +34,8 @@ def reported(folder: Path | None = None) -> Iterator[None]:
             yield
     except (Exception, Terminated) as error:
         message = _message(error)
-        if folder is not None and folder.is_dir():
+        # Under DDP the first rank to fail has the cause, and the others only lose their peer.
+        if folder is not None and folder.is_dir() and not (folder / FAILURE).exists():
             (folder / FAILURE).write_text(message or repr(error), "utf-8", "backslashreplace")
         if message is None:
             raise

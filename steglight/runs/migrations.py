@@ -26,7 +26,7 @@ SWITCHES = ("module.rounding", "network.cover_skips", "datamodule.jitter", "data
 
 def record_from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """The run.json of 0.1.0, with the settings as that release understood them."""
-    settings = {
+    settings: dict[str, Any] = {
         key: MOVED_SINCE_FORMAT_1.get(value, value) if key.endswith("_target_") else value
         for key, value in settings_from_format_1(record["settings"]).items()
         if not _was_unread(key)

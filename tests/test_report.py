@@ -99,6 +99,7 @@ def test_seeds_become_mean_and_deviation_beside_the_published_figures(steglight,
     assert Path("report/report_files/cover_secret.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.reports(False)
 def test_the_alis_papers_figures_and_table(steglight, trained):
     (save_tiles("images", 3, size=128) / "0.png").rename("images/4.2.03.png")
     common = ["data=folder", "data.test=images", "data.size=null", "wandb.mode=disabled"]
@@ -301,6 +302,7 @@ def test_a_method_keeps_its_colour_in_every_plot():
     assert first["marker"] != second["marker"]
 
 
+@pytest.mark.reports(False)
 def test_old_and_new_results_share_a_report(steglight):
     steglight("experiment=pee", "data.size=64", "wandb.mode=disabled", "hydra.run.dir=new")
     steglight("report", "new", RECORDED)
@@ -317,6 +319,7 @@ def test_damaged_results_are_named(attempt, damage):
     attempt("report", "bad.json").fails_with("bad.json")
 
 
+@pytest.mark.reports(False)
 def test_a_baseline_stands_beside_the_method(steglight, trained):
     ours = results_of(trained("alis_beta3"))
     size = ours["data"]["covers"]["size"]

@@ -32,8 +32,9 @@ def finished(sweep):
 @pytest.mark.parametrize(("name", "module"), [("alis_beta3", "GAN"), ("tdhn", "Pair")])
 def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path, name, module):
     Path("probe.py").write_text(PROBE)
+    channels = "channels=[noise10,posted]"
     in_new_process(
-        "-m", f"experiment={name}", "seed=0,1", "trainer=ddp_cpu", *TINY,
+        "-m", f"experiment={name}", "seed=0,1", "trainer=ddp_cpu", *TINY, channels,
         f"module._target_=probe.{module}", env={"PYTHONPATH": str(tmp_path)},
     )  # fmt: skip
     jobs = finished(".")
@@ -48,7 +49,10 @@ def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path,
 
     # Two ranks tested three images, so one rank repeated an image.
     assert results_of(jobs[0])["hardware"]["processes"] == 2
-    steglight(f"ckpt={jobs[0]}", "data.size=64", "wandb.mode=disabled", "hydra.run.dir=alone")
+    steglight(
+        f"ckpt={jobs[0]}", "data.size=64", channels, "wandb.mode=disabled", "hydra.run.dir=alone"
+    )
+    assert "refused@posted" in results_of("alone")["metrics"]
     assert Path("alone/per_image.csv").read_text() == (jobs[0] / "per_image.csv").read_text()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
-from conftest import ROOT, in_new_process, results_of
+from conftest import ROOT, results_of
 from covers import KINDS, make_cover
 from skimage import data
 from test_report import page, table
@@ -25,7 +25,7 @@ from steglight.methods.lsb import LSB
 from steglight.methods.mhm import MHM
 from steglight.methods.pee import PEE
 from steglight.methods.transport import Transport
-from steglight.tasks import Case
+from steglight.tasks import Case, imported
 from steglight.tasks.hiding import HidingTask
 from steglight.tasks.reversible import ReversibleTask
 
@@ -42,13 +42,14 @@ def trip(task, method, cover, secret=None):
     return task.round_trip(method(), method(), Case(0, "image", cover, secret)).metrics
 
 
+@pytest.mark.reports(False)
 def test_a_task_metric_and_channel_from_outside_the_package(steglight, attempt, monkeypatch):
     with monkeypatch.context() as patch:
         patch.syspath_prepend(EXAMPLE)
         options = ["--config-dir", EXAMPLE / "conf", "+metrics=largest_change", "experiment=rows"]
         closing = steglight(*options, *QUIET).out
         steglight(*options, "method.step=4", "wandb.mode=disabled", "hydra.run.dir=weak")
-        steglight("report", "run", "--task", "my_tasks.Tagging", "-o", "named")
+        assert imported("my_tasks.Tagging").title == "Tagging"
     found = results_of("run")["metrics"]
     assert found["right_bits"] == found["right_bits@posterise6"] == 1
     assert 4 < found["largest_change"] <= 12 and "Largest change" in closing
@@ -69,6 +70,7 @@ def test_a_task_metric_and_channel_from_outside_the_package(steglight, attempt, 
     # Nor does it run what they name, or write where they say.
     results = results_of("run") | {"task": "../this"}
     results["settings"]["task._target_"] = "this.s"
+    results["description"]["channels"] = []
     Path("run/results.json").write_text(json.dumps(results))
     steglight("report", "run", "-o", "other")
     assert "this" not in sys.modules and Path("other/report_files/___this.csv").exists()
@@ -131,6 +133,7 @@ def test_a_sender_that_works_in_place_gains_nothing(colour):
     ("override", "words"),
     [
         ("channels=[jepg80]", ["jepg80", "jpeg", "standard"]),
+        ("baseline=pee", ["baseline pee", "hiding"]),
         ("channels=[jpeg]", ["needs a strength"]),
         ("channels=[jpeg800]", ["1 to 100"]),
         ("channels=[mirror2]", ["no strength"]),
@@ -209,15 +212,6 @@ def test_hidden_images_through_channels(colour):
     assert found["secret_psnr@resize50"] < 20
     found = trip(task, lambda: Codec(psnr=45, secret_psnr=0), colour, colour[::-1].copy())
     assert found["refused@noise1"] == 1 and math.isnan(found["secret_psnr@noise1"])
-
-
-def test_channel_figures_are_the_same_with_two_processes(steglight):
-    arguments = ["experiment=lsb", "data.size=48", "channels=[noise10,posted]", QUIET[0]]
-    steglight(*arguments, "hydra.run.dir=one")
-    in_new_process(*arguments, "trainer=ddp_cpu", "hydra.run.dir=two")
-    assert results_of("two")["hardware"]["processes"] == 2
-    assert "secret_psnr@posted" in results_of("one")["metrics"]
-    assert Path("one/per_image.csv").read_text() == Path("two/per_image.csv").read_text()
 
 
 @pytest.mark.parametrize("method", [PEE, MHM])

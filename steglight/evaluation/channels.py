@@ -139,7 +139,7 @@ class Channel:
         options: dict[str, Any] = {} if strength is None else {"strength": strength}
         if kind.takes("random"):
             options["random"] = random
-        like, image = (np.uint8, image.shape[2:]), kind.function(image.copy(), **options)
+        like, image = (image.dtype, image.shape[2:]), kind.function(image.copy(), **options)
         if not isinstance(image, np.ndarray) or (image.dtype, image.shape[2:]) != like:
             raise TypeError(f"the channel {name} must return uint8 pixels with the same bands")
         return np.ascontiguousarray(image)

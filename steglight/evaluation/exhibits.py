@@ -15,7 +15,7 @@ from steglight.evaluation.metrics import Metric
 
 @dataclass(frozen=True)
 class Value:
-    """A mean, with the deviation across seeds if there are several."""
+    """A mean, with the deviation across seeds if they differ."""
 
     metric: Metric
     mean: float = math.nan
@@ -30,8 +30,10 @@ class Value:
 
     @property
     def number(self) -> str:
-        parts = [value for value in (self.mean, self.deviation) if not math.isnan(value)]
-        return " ± ".join(map(self.metric.format, parts)) or "–"
+        if not self.exists:
+            return "–"
+        spread = f" ± {self.metric.format(self.deviation)}" if self.deviation > 1e-12 else ""
+        return self.metric.format(self.mean) + spread
 
     @property
     def mark(self) -> str:

@@ -115,7 +115,7 @@ def ms_ssim(original: Image, changed: Image) -> float:
         luminance, structure = _ssim_maps(*pair)
         terms.append(structure.mean(axis=(0, 1)))
         even = pair[:, : pair.shape[1] // 2 * 2, : pair.shape[2] // 2 * 2]
-        pair = sum(even[:, top::2, left::2] for top in (0, 1) for left in (0, 1)) / 4
+        pair = np.mean([even[:, top::2, left::2] for top in (0, 1) for left in (0, 1)], axis=0)
     terms[-1] = (luminance * structure).mean(axis=(0, 1))
     return float((np.clip(terms, 0, None).T ** SCALE_WEIGHTS).prod(axis=1).mean())
 

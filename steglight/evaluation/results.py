@@ -86,7 +86,7 @@ class Run:
         }
         columns = {name: name.removeprefix(BASELINE) for name in self.rows if BASELINE in name}
         rows = self.rows.filter(["image", *columns]).rename(columns=columns)
-        untrained = {
+        untrained: dict[str, Any] = {
             "history": [],
             "steps": [],
             "departures": [],
@@ -132,7 +132,7 @@ def settings_from_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _from_format_1(results: dict[str, Any]) -> dict[str, Any]:
     """It had no baseline, and knew only two tasks, whose descriptions are in the code."""
-    lacking = {"baseline": None, "origin": None, "failure": None, "description": {}}
+    lacking: dict[str, Any] = {"baseline": None, "origin": None, "failure": None, "description": {}}
     return lacking | results | {"settings": settings_from_format_1(results["settings"])}
 
 

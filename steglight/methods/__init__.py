@@ -1,4 +1,7 @@
-"""The two contracts. A receiver gets the integer stego array and nothing else from the sender."""
+"""The contracts that the file commands share with `tasks/`.
+
+A receiver gets the integer stego array and nothing else from the sender.
+"""
 
 from dataclasses import dataclass, field
 from typing import Protocol

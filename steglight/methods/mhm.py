@@ -13,7 +13,7 @@ import numpy as np
 from steglight.arrays import Array, Image
 from steglight.coding import bits
 from steglight.errors import CheckFailed, NoRoom
-from steglight.jit import compiled
+from steglight.jit import compiled, int64
 from steglight.methods.chessboard import Chessboard
 
 HISTOGRAMS = 16
@@ -113,7 +113,7 @@ class MHM(Chessboard):
 @compiled
 def _predict(pixels: Array, width: int, cell: int) -> int:
     around = (
-        np.int64(pixels[cell - width]) + pixels[cell - 1] + pixels[cell + 1] + pixels[cell + width]
+        int64(pixels[cell - width]) + pixels[cell - 1] + pixels[cell + 1] + pixels[cell + width]
     )
     return int(around + 3) // 4
 
@@ -122,9 +122,7 @@ def _predict(pixels: Array, width: int, cell: int) -> int:
 def _complexity(pixels: Array, cell: int, pairs: Array) -> int:
     total = 0
     for pair in range(len(pairs)):
-        total += abs(
-            np.int64(pixels[cell + pairs[pair, 0]]) - np.int64(pixels[cell + pairs[pair, 1]])
-        )
+        total += abs(int64(pixels[cell + pairs[pair, 0]]) - int64(pixels[cell + pairs[pair, 1]]))
     return min(total, MOST_COMPLEX)
 
 
@@ -132,7 +130,7 @@ def _complexity(pixels: Array, cell: int, pairs: Array) -> int:
 def _measure(pixels: Array, width: int, cells: Array, pairs: Array) -> tuple[Array, Array]:
     errors, complexities = np.empty(len(cells), np.int64), np.empty(len(cells), np.int64)
     for at, cell in enumerate(cells):
-        errors[at] = np.int64(pixels[cell]) - _predict(pixels, width, cell)
+        errors[at] = int64(pixels[cell]) - _predict(pixels, width, cell)
         complexities[at] = _complexity(pixels, cell, pairs)
     return errors, complexities
 
@@ -152,7 +150,7 @@ def _outwards(level: int, error: int) -> tuple[int, int, int]:
 def _tally(levels: Array, errors: Array, histograms: Array) -> tuple[Array, Array]:
     gains, costs = np.zeros((2, BINS, HISTOGRAMS + 1), np.int64)
     for at in range(len(levels)):
-        place, _, left = _outwards(np.int64(levels[at]), errors[at])
+        place, _, left = _outwards(int64(levels[at]), errors[at])
         for b in range(min(place + 1, BINS)):
             # A cell that may end at black or white costs a bit of the location map.
             gains[b, histograms[at] + 1] += int(place == b and left > 0) - int(left <= 1)
@@ -191,9 +189,9 @@ def _beyond(
     pixels: Array, width: int, cell: int, pairs: Array, limits: Array
 ) -> tuple[int, int, int]:
     """As `_outwards`, with the bin counted from the cell's own `b`: negative if it is unused."""
-    level = np.int64(pixels[cell])
+    level = int64(pixels[cell])
     place, step, left = _outwards(level, level - _predict(pixels, width, cell))
-    b = np.searchsorted(limits, _complexity(pixels, cell, pairs), side="right")
+    b = int(np.searchsorted(limits, _complexity(pixels, cell, pairs), side="right"))
     return (place - b if b < BINS else -1), step, left
 
 

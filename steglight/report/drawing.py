@@ -59,6 +59,7 @@ class Palette:
             labels.append(series.label)
         variant = labels.index(series.label)
         return colour | {
+            "fillstyle": "none" if series.style == "hollow" else "full",
             "marker": MARKERS[(number + variant) % len(MARKERS)],
             "linestyle": DASHES[variant % len(DASHES)] if series.style in ("line", "band") else "",
         }
@@ -110,19 +111,17 @@ def _draw_series(axes: Axes, series: Series, look: dict[str, Any]) -> None:
             )
             axes.plot(x[0], y.mean(), **look)
         case _:
-            fill = "none" if series.style == "hollow" else "full"
-            axes.errorbar(x, y, y_error, x_error, capsize=2, elinewidth=1, fillstyle=fill, **look)
+            axes.errorbar(x, y, y_error, x_error, capsize=2, elinewidth=1, **look)
 
 
 def _finish(axes: Axes, panel: Panel, title_width: int) -> None:
     axes.set_title(textwrap.fill(panel.title, title_width))
-    places = {float(x) for series in panel.series for x in series.x}
     if panel.ticks:
         axes.set_xticks(range(len(panel.ticks)), panel.ticks)
-    elif places and all(x.is_integer() for x in places):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        return
+    whole = all(float(x).is_integer() for series in panel.series for x in series.x)
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
+    axes.xaxis.set_major_locator(ticks)
 
 
 def draw_mosaic(mosaic: Mosaic) -> Figure:
@@ -132,18 +131,18 @@ def draw_mosaic(mosaic: Mosaic) -> Figure:
     width = max(len(columns) * (PICTURE + GAP) + GAP, longest)
     height = len(mosaic.rows) * (PICTURE + CAPTION + GAP) + CAPTION
     figure = Figure(figsize=(width, height))
-    inches = {"transform": figure.dpi_scale_trans, "fontsize": 8, "va": "center"}
-    for place, title in enumerate(columns):
-        middle = GAP + place * (PICTURE + GAP) + PICTURE / 2
-        figure.text(middle, height - CAPTION / 2, title, ha="center", **inches)
-    for number, (caption, row) in enumerate(mosaic.rows.items(), 1):
-        bottom = height - CAPTION - number * (PICTURE + CAPTION + GAP) + GAP
-        figure.text(GAP, bottom + CAPTION / 2, caption, **inches)
+    # One pair of axes, in inches from the top left corner: each further one is slow to make.
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+    axes.set_axis_off()
+    lefts = {title: GAP + place * (PICTURE + GAP) for place, title in enumerate(columns)}
+    for title, left in lefts.items():
+        axes.text(left + PICTURE / 2, CAPTION / 2, title, size=8, ha="center", va="center")
+    for number, (caption, row) in enumerate(mosaic.rows.items()):
+        top = CAPTION + number * (PICTURE + CAPTION + GAP)
+        axes.text(GAP, top + PICTURE + CAPTION / 2, caption, size=8, va="center")
         for title, path in row.items():
-            left = GAP + columns.index(title) * (PICTURE + GAP)
-            box = left / width, (bottom + CAPTION) / height, PICTURE / width, PICTURE / height
-            axes = figure.add_axes(box)
-            axes.set_axis_off()
             with PIL.Image.open(path) as picture:
-                axes.imshow(picture.convert("RGB"), interpolation="none")
+                across, down = (PICTURE * side / max(picture.size) for side in picture.size)
+                extent = lefts[title], lefts[title] + across, top + down, top
+                axes.imshow(picture.convert("RGB"), extent=extent, interpolation="none")
     return figure

@@ -2,14 +2,16 @@
 
 import base64
 import io
+import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 import matplotlib
+import numpy as np
 
 from steglight.atomic import replacing
 from steglight.errors import BadSetting
@@ -168,15 +170,16 @@ def _chapter(
     return chapter
 
 
-def _parts(table: Table) -> list[list[int]]:
-    """The columns of a wide table in several parts, each of which starts with the text columns."""
+def _parts(table: Table) -> Iterator[tuple[list[int], list[int]]]:
+    """A wide table is shown in parts: their columns, with the labels again, and their rows."""
     text = typeset.is_text(table)
-    labels = text.index(False) if False in text else len(text)
-    figures = range(labels, len(text))
-    width = -(-len(figures) // -(-len(figures) // MOST_COLUMNS)) if figures else 1
-    return [
-        [*range(labels), *figures[at : at + width]] for at in range(0, len(figures) or 1, width)
-    ]
+    labels = list(range(text.index(False) if False in text else len(text)))
+    figures = np.arange(len(labels), len(text))
+    first, *others = np.array_split(figures, max(1, math.ceil(len(figures) / MOST_COLUMNS)))
+    yield [*labels, *first], list(range(len(table.rows)))
+    for part in others:
+        cells = ([str(row[at]) for at in part] for row in table.rows)
+        yield [*labels, *part], [number for number, row in enumerate(cells) if set(row) != {"–"}]
 
 
 def _inline(png: bytes) -> str:

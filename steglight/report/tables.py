@@ -83,7 +83,9 @@ def summary(study: Study) -> Iterator[Table]:
 
 def channels(study: Study) -> Iterator[Table]:
     """For each metric, a column for each channel."""
-    for name in dict.fromkeys([*robust_metrics(study), REFUSED.name] if study.channels else []):
+    refusals = (value for each in study.channels for value in study.column(f"refused@{each}"))
+    refused = [REFUSED.name] * any(value.mean > 0 for value in refusals)
+    for name in dict.fromkeys([*robust_metrics(study), *refused]):
         yield _by_group(
             study,
             f"{study.task.name}_channels_{name}",

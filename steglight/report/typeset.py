@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from steglight import spreadsheet
@@ -28,8 +29,9 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "²": "$^2$",
     "β": r"$\beta$",
     "σ": r"$\sigma$",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
+    "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
+    "×": r"$\times$",
     "\n": " ",
     "\r": " ",
 }
@@ -82,11 +84,11 @@ def _markdown(table: Table) -> list[str]:
         text = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(cell).splitlines()))
         return f"**{text}**" if isinstance(cell, Value) and cell.best else text
 
-    header, *rows = (
-        "| " + " | ".join(map(escaped, row)) + " |" for row in [table.header, *table.rows]
-    )
+    def line(row: Sequence[Cell]) -> str:
+        return "| " + " | ".join(map(escaped, row)) + " |"
+
     rule = "".join("|---" if text else "|--:" for text in is_text(table)) + "|"
-    return [header, rule, *rows, "", escaped(full_note(table))]
+    return [line(table.header), rule, *map(line, table.rows), "", escaped(full_note(table))]
 
 
 def _latex(table: Table) -> list[str]:

@@ -85,6 +85,8 @@ class Task:
 
     name: ClassVar[str]
     title: ClassVar[str]
+    # A protocol class with what the task's methods must offer.
+    contract: ClassVar[type] = object
     metrics: ClassVar[Sequence[Metric]] = STEGO_METRICS
     # The metrics for a progress bar, and for comparing methods image by image.
     headline: ClassVar[Sequence[str]] = ("psnr",)
@@ -117,6 +119,11 @@ class Task:
         self.seed = seed
         self.channels = list(channels)
         self.baseline = baseline
+        verbs = [verb for verb in vars(self.contract) if not verb.startswith("_")]
+        if baseline and not all(hasattr(baseline.sides[0], verb) for verb in verbs):
+            raise BadSetting(
+                f"the baseline {baseline.name} is not a method of the task {self.name}"
+            )
         self.declared: dict[str, Metric] = {}
         for metric in (*self.metrics, FITS, REFUSED, *metrics):
             check_name("metric", metric.name)

@@ -48,7 +48,7 @@ def _nodes(plain: Any, key: str) -> dict[str, dict[str, Any]]:
 
 def _metric(name: str, node: dict[str, Any]) -> Metric:
     """Keys that do not declare the metric are arguments of its function."""
-    declaration = {"title": name} | {key: node.pop(key) for key in DECLARATION if key in node}
+    declaration: Any = {"title": name} | {key: node.pop(key) for key in DECLARATION if key in node}
     if node and "_target_" not in node:
         raise BadSetting(f"metrics.{name} has {', '.join(node)}, but no _target_ to take that")
     return Metric(name, function=_function(node) if node else None, **declaration)

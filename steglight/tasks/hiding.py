@@ -45,6 +45,7 @@ class HidingTask(Task):
 
     name = "hiding"
     title = "Image hiding"
+    contract = Hiding
     metrics = (
         *STEGO_METRICS[:2],
         *SECRET_METRICS[:2],

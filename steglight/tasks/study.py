@@ -22,8 +22,8 @@ from steglight.tasks.base import FITS, REFUSED, Task
 COSTS = (
     Metric("parameters", "Parameters", 0),
     Metric("multiply_adds", "Multiply-adds a pixel", 0),
-    Metric("send_seconds", "Send (s)", 3),
-    Metric("receive_seconds", "Receive (s)", 3),
+    Metric("send_seconds", "Send (s)", 4),
+    Metric("receive_seconds", "Receive (s)", 4),
 )
 
 
@@ -117,7 +117,7 @@ class Study:
     @cached_property
     def test_sets(self) -> dict[str, list[Group]]:
         """The groups that were tested on the same images at the same size."""
-        sets = defaultdict(list)
+        sets: dict[str, list[Group]] = defaultdict(list)
         for protocol, block in self.blocks.items():
             sets[protocol.images] += block
         return sets

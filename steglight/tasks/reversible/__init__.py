@@ -65,6 +65,7 @@ class ReversibleTask(Task):
 
     name = "reversible"
     title = "Reversible embedding"
+    contract = Reversible
     metrics = (
         Metric("scr", "SCR, net (bpp)", 4, "max", scr),
         *alis_paper.RATES,

@@ -14,7 +14,7 @@ from steglight import carriers, documents, models
 from steglight.arrays import Image
 from steglight.carriers import Pixels
 from steglight.coding.envelope import Contents, Keyring
-from steglight.errors import BadSetting, NoPayload, NotSealed, WrongModel
+from steglight.errors import BadImage, BadSetting, NoPayload, NotSealed, WrongModel
 from steglight.jpeg_documents import JpegDocument
 from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.methods.codec import Codec
@@ -39,17 +39,21 @@ def embed(
     nodata: int | None = None,
     keep: Sequence[int] | None = None,
     model: models.Source = None,
+    allow_loss: bool = False,
 ) -> Cover:
     """Return a stego from which `extract` gets both the payload and the exact cover.
 
     With `passphrase=None`, anyone may read the payload. Samples outside `value_range`, equal to
     `nodata` or in the bands `keep` stay as they are, and no other sample becomes one of them. By
     default, `keep` is the last of two or four bands: alpha. `model` is a run's folder.
+    A JPEG with Content Credentials, which marking breaks, needs `allow_loss`.
     """
     if not isinstance(payload, BYTES):
         raise BadSetting(f"the payload must be bytes, not {type(payload).__name__}")
     if isinstance(cover, BYTES):
         file = _jpeg(cover, model, value_range, nodata, keep)
+        if file.hazards and not allow_loss:
+            raise BadImage(f"the JPEG is refused: {file.hazards[0]}. allow_loss=True goes on")
         plan = file.plan(JPEG)
         if plan.restores != "bytes":
             warnings.warn(
@@ -57,8 +61,6 @@ def embed(
                 "metadata, but not the same bytes",
                 stacklevel=2,
             )
-        for hazard in file.hazards:
-            warnings.warn(hazard, stacklevel=2)
         stego = documents.marked(file, plan, bytes(payload), Keyring.of(passphrase))
         return file.encode(JPEG, stego)
     pixels = Pixels(cover, value_range, nodata, keep, model)

@@ -31,9 +31,14 @@ class Coefficients:
     components: Components
     size: tuple[int, int]
     model: models.Source = None
+    made_from: Self | None = None  # A new stego's cover, which its self-check need not hash again.
 
     def fingerprint(self) -> bytes:
         """Of the picture alone, so that coding it again leaves this as it is."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> bytes:
         content = hashlib.sha256(np.array(self.size, "<u4").data)
         for part in self.components:
             shape = [*part.coefficients.shape[:2], part.pixels]
@@ -50,14 +55,22 @@ class Coefficients:
 
     def embed(self, data: bytes, envelope: Envelope) -> Self:
         stego = models.for_jpeg(self.model).embed(self.components, data, envelope)
-        return replace(self, components=stego)
+        return replace(self, components=stego, made_from=self)
 
     def open(self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]) -> Result:
         return models.for_jpeg(self.model).open(
             self.components,
             keyring,
-            lambda data, cover, envelope: check(data, replace(self, components=cover), envelope),
+            lambda data, cover, envelope: check(data, self._restored(cover), envelope),
         )
+
+    def _restored(self, components: Components) -> Self:
+        if self.made_from and all(
+            np.array_equal(ours.coefficients.view(np.int64), theirs.coefficients.view(np.int64))
+            for ours, theirs in zip(components, self.made_from.components, strict=True)
+        ):
+            return self.made_from
+        return replace(self, components=components, made_from=None)
 
 
 class JpegDocument:
@@ -74,7 +87,7 @@ class JpegDocument:
         with reading.reading(path):
             return cls(reading.bytes_of(path), model)
 
-    @property
+    @cached_property
     def carrier(self) -> Coefficients:
         frame = self.jpeg.frame
         return Coefficients(self.jpeg.components, (frame.height, frame.width), self.model)

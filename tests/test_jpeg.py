@@ -224,6 +224,9 @@ def test_content_credentials_are_not_broken_in_silence(steglight, attempt):
     )
     mark(attempt, cover).fails_with("C2PA")
     mark(steglight, cover, "--allow-loss")
+    with pytest.raises(errors.BadImage, match="C2PA"):
+        embed(cover)
+    assert extract(api.embed(cover, b"", passphrase=None, allow_loss=True)) == (b"", cover)
 
 
 def test_in_a_folder_a_jpeg_stays_one_unless_png_is_asked_for(steglight, attempt):

@@ -47,9 +47,12 @@ class Tokens:
 
     def pack(self, tables: Mapping[int, bytes], padding: bytes, stray: dict[int, bytes]) -> bytes:
         """`padding` has a byte for each interval, whose low bits fill the interval's last byte."""
-        words = np.append(huffman.code_words(tables), [0, 0])
-        room = np.empty(8 * len(self.tokens) + 8, np.uint8)
-        ends = _pack(self.tokens, words, np.frombuffer(padding, np.uint8), room)
+        codes = np.append(huffman.code_words(tables), [0, 0])
+        words = np.empty(len(self.tokens) + 2, np.uint32)
+        ends = _pack(self.tokens, codes, np.frombuffer(padding, np.uint8), words)
+        clean = words[1 : ends[-1] // 4 + 2].astype(">u4").view(np.uint8)
+        room = np.empty(2 * (len(clean) + len(ends)), np.uint8)
+        _stuff(clean, ends, room)
         parts, start = [], 0
         for index, extra in stray.items():
             parts += [room[start : ends[index]].data, extra]
@@ -177,34 +180,37 @@ def _count(tokens: Array) -> Array:
     return counts
 
 
-@inlined
-def _put(out: Array, size: int, byte: int) -> int:
-    """A zero follows each 0xFF, so that it is no marker."""
-    out[np.uint64(size)], out[np.uint64(size + 1)] = byte, 0
-    return size + 1 + (byte == 0xFF)
+@compiled
+def _pack(tokens: Array, codes: Array, padding: Array, words: Array) -> Array:
+    """Fill the 32-bit `words` after the first, and give the end of each interval in bytes."""
+    ends = np.zeros(len(padding), np.int64)
+    index = pending = position = 0
+    for token in tokens:
+        symbol, extra = int64(token) >> 20, int64(token) >> 16 & 15
+        code = codes[np.uint64(symbol)]
+        length, bits = (code & 255) + extra, code >> 8 << extra | int64(token) & 0xFFFF
+        if symbol == END:
+            length = -position % 8
+            bits, ends[index] = int64(padding[index]) & (1 << length) - 1, (position + length) // 8
+            index += 1
+        pending, position = pending << length | bits, position + length
+        # The last whole word is written again and again, which is faster than asking if it is new.
+        words[np.uint64(position >> 5)] = pending >> (position & 31)
+    words[(position >> 5) + 1] = pending << 32 - (position & 31)
+    return ends
 
 
 @compiled
-def _pack(tokens: Array, words: Array, padding: Array, out: Array) -> Array:
-    """Gives the end of each interval, before its marker."""
-    ends = np.zeros(len(padding), np.int64)
-    size = index = pending = held = 0
-    for token in tokens:
-        symbol, extra = int64(token) >> 20, int64(token) >> 16 & 15
-        word = words[np.uint64(symbol)]
-        length = (word & 255) + extra
-        pending = pending << length | word >> 8 << extra | int64(token) & 0xFFFF
-        held += length
-        if held >= 32:
-            held -= 32
-            for skip in (24, 16, 8, 0):
-                size = _put(out, size, pending >> held + skip & 255)
-        if symbol == END:
-            spare = -held % 8
-            pending = pending << spare | int64(padding[index]) & (1 << spare) - 1
-            for skip in range(held + spare - 8, -1, -8):
-                size = _put(out, size, pending >> skip & 255)
-            ends[index] = size
-            out[size], out[size + 1] = 0xFF, RST0 + index % 8
-            size, index, held = size + 2, index + 1, 0
-    return ends
+def _stuff(clean: Array, ends: Array, out: Array) -> None:
+    """A zero follows each 0xFF, and a marker each interval. `ends` become places in `out`."""
+    size = start = 0
+    for index, end in enumerate(ends):
+        for byte in clean[start:end]:
+            out[np.uint64(size)] = byte
+            size += 1
+            if byte == 0xFF:
+                out[size] = 0
+                size += 1
+        start, ends[index] = end, size
+        out[size], out[size + 1] = 0xFF, RST0 + index % 8
+        size += 2

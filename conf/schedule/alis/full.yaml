@@ -12,9 +12,9 @@ module:
   smallest_judged: 256
   warmup: 0.02
   optimizer:
-    lr: 1e-3
+    lr: 2e-3
 datamodule:
-  batch_size: 32
+  batch_size: 48
   crop: 32
   steps: 400
   jitter: true
@@ -25,6 +25,6 @@ datamodule:
     crop: 256
     batch_size: 4
 trainer:
-  max_epochs: 20
+  max_epochs: 25
 tuning:
   workers: gpu

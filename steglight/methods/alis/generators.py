@@ -17,7 +17,7 @@ from steglight.nets.modelfile import ModelFile
 from steglight.nets.network import Network, arrays_of, loaded, model_file
 
 LEVELS = 8
-GRADED_GAIN = 0.02
+GRADED_GAIN = 0.05
 
 
 def other_planes(image: Tensor, plane: int) -> Tensor:

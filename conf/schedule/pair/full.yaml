@@ -10,14 +10,14 @@ module:
   logarithmic: true
   ramp: 0.03
   warmup: 0.005
-  decay: 0.9
+  decay: 0.8
   clip_norm: 1
   optimizer:
-    lr: 3e-3
+    lr: 1e-3
 datamodule:
   batch_size: 4
   crop: 48
-  steps: 2800
+  steps: 3000
   jitter: true
   turns: true
 trainer:

@@ -4,6 +4,7 @@ defaults: [deep]
 name: tdhn
 notes:
   - The paper gives no widths and no module figures; those used here are ours.
+  - The ramp on the cover's loss, the clipping of gradients and the rounding in training are ours.
 network:
   _target_: steglight.methods.tdhn.TDHN
   stem_width: 12

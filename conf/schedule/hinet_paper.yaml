@@ -1,4 +1,5 @@
 # @package _global_
+outlook: This recipe has never been run to its end here, so what it reaches is unknown.
 network:
   blocks: 16
   layers: 5

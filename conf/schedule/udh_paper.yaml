@@ -1,4 +1,5 @@
 # @package _global_
+outlook: This recipe has never been run to its end here, so what it reaches is unknown.
 network:
   hide_widths: [64, 128, 256, 512, 512]
   reveal_widths: [64, 128, 256, 128, 64]

@@ -3,6 +3,9 @@ defaults:
   - /generator: unet
   - /optimizer: adam
 
+outlook: >-
+  This recipe has not been seen to reach the paper's figures. After 1,200 steps of four images its
+  BER was 0.46, where guessing gives 0.5. Try recipe=full.
 module:
   reconstruction: l1
   discriminator_width: 64

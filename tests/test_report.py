@@ -166,6 +166,7 @@ def stored(folder, name, psnr, payload="0.6bpp", seed=0, code="a", size=None, **
     results["images_without_room"] = psnr.count(None)
     results["settings"] |= {"payload": payload, "seed": seed, "data.size": size}
     results["data"]["covers"]["size"], results["versions"]["code"] = size, code
+    results["data"]["covers"]["test"] = len(rows)
     Path("runs", folder).mkdir(parents=True)
     Path("runs", folder, "results.json").write_text(json.dumps(results))
     rows.to_csv(Path("runs", folder, "per_image.csv"), index=False)
@@ -224,6 +225,16 @@ def test_rows_show_how_their_protocols_differ(steglight):
         ("pee", "own size", "0.6 bpp"),
     ]
     assert "<strong>" not in page()
+
+
+def test_a_test_that_was_cut_short_is_a_block_of_its_own():
+    stored("a", "whole", [50, 40])
+    stored("b", "short", [60])
+    results = results_of("runs/b")
+    results["data"] = results_of("runs/a")["data"]
+    Path("runs/b/results.json").write_text(json.dumps(results))
+    assert column("psnr") == ["60.00", "45.00"]
+    assert next(iter(study().blocks)).data.endswith("1 of its images")
 
 
 def test_a_new_method_gets_the_baselines_protocol():

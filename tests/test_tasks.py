@@ -20,10 +20,13 @@ from steglight.errors import BadSetting, CheckFailed, NoRoom, SteglightError
 from steglight.evaluation import metrics
 from steglight.evaluation.channels import Channel, channels_named
 from steglight.evaluation.metrics import Metric
+from steglight.methods import Findings
 from steglight.methods.codec import Codec
+from steglight.methods.discrimination import LocalVariance
 from steglight.methods.lsb import LSB
 from steglight.methods.mhm import MHM
 from steglight.methods.pee import PEE
+from steglight.methods.rs import RS
 from steglight.methods.transport import Transport
 from steglight.tasks import Case, imported
 from steglight.tasks.hiding import HidingTask
@@ -116,6 +119,22 @@ def test_a_refusal_is_a_result_in_every_task_and_a_bug_is_not(grey, colour):
         trip(HidingTask(), refusing(LSB, "reveal", IndexError()), colour, colour[::-1])
 
 
+def test_the_senders_first_look_at_a_cover_is_timed(grey, monkeypatch):
+    class Remembering(PEE):
+        clock = 0
+
+        def capacity(self, cover):
+            Remembering.clock = 7
+            return 10
+
+        def inspect(self, cover):
+            return Findings({"capacity": self.capacity(cover)})
+
+    monkeypatch.setattr("time.perf_counter", lambda: Remembering.clock)
+    found = ReversibleTask().round_trip(Remembering(), PEE(), Case(0, "image", grey))
+    assert (found.send_seconds, found.receive_seconds, found.metrics["capacity"]) == (7, 0, 10)
+
+
 def test_a_sender_that_works_in_place_gains_nothing(colour):
     class InPlace(LSB):
         def hide(self, cover, secret):
@@ -195,9 +214,11 @@ def test_every_channel_takes_any_image_and_is_seeded(shape):
         assert np.array_equal(first, second) and first.size and first.shape[2:] == shape[2:]
 
 
-@pytest.mark.parametrize("method", [PEE, MHM, Transport])
+@pytest.mark.parametrize(
+    "method", [PEE, MHM, Transport, lambda: RS(LocalVariance(), plane=3, checked=True)]
+)
 def test_a_fragile_method_shows_as_fragile(grey, method):
-    found = trip(ReversibleTask(400, channels=channels_named(EVERY_KIND)), method, grey[:96, :96])
+    found = trip(ReversibleTask(160, channels=channels_named(EVERY_KIND)), method, grey[:96, :96])
     assert found["recovered"] == found["recovered@none"] == 1
     for channel in channels_named("standard"):
         keys = (f"{name}@{channel.name}" for name in ("recovered", "wrong_payload", "refused"))

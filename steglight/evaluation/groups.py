@@ -36,11 +36,15 @@ class Group:
 
     @cached_property
     def data_name(self) -> str:
-        return " + ".join(dict.fromkeys(part["name"] for part in self["data"].values()))
+        parts = self["data"].values()
+        name = " + ".join(dict.fromkeys(part["name"] for part in parts))
+        # Lightning's `limit_test_batches` ends a test early.
+        whole = self["images"] >= max(part["test"] for part in parts)
+        return name if whole else f"{name}, {self['images']} of its images"
 
     @cached_property
     def test_digest(self) -> str:
-        return "".join(part["test_digest"] for part in self["data"].values())
+        return "".join(part["test_digest"] for part in self["data"].values()) + str(self["images"])
 
     @cached_property
     def traits(self) -> dict[str, Any]:

@@ -26,7 +26,7 @@ KEYS = {
     "images_without_room": int, "metrics": dict, "data": dict, "departures": list,
     "overrides": list, "settings": dict, "history": list, "versions": dict,
 }  # fmt: skip
-DATA_KEYS = {"name", "size", "digest", "test_digest"}
+DATA_KEYS = {"name", "size", "test", "digest", "test_digest"}
 PICTURE_SIDE = 256
 
 

@@ -187,17 +187,20 @@ class Task:
         file = self.saved(case.cover)
         sent = {"cover": self.pixels(file), "cover_file": file}
         sent |= {} if case.secret is None else {"secret": case.secret}
-        found = sender.inspect(_copy(file)) if hasattr(sender, "inspect") else Findings()
         # The sender gets copies, so that one which works in place cannot alter the originals.
         given = Case(case.index, case.name, _copy(file), _copy(case.secret))
+        # A sender may remember its work on a cover, so the clock starts before it first sees one.
+        started, fits = time.perf_counter(), True
         try:
             sent["payload"] = given.payload = self.payload_for(sender, given, sent["cover"])
-            started = time.perf_counter()
             sent |= self.send(sender, given)
         except NoRoom:
+            fits = False
+        send_seconds = time.perf_counter() - started
+        found = sender.inspect(_copy(file)) if hasattr(sender, "inspect") else Findings()
+        if not fits:
             figures = nothing_carried | {"fits": 0.0, "refused": math.nan} | found.metrics
             return Trip(figures, self.pictures(sent) | found.pictures)
-        send_seconds = time.perf_counter() - started
         stego = sent["stego"]
         check_like(stego, file)
         sent |= {"stego": self.pixels(stego), "stego_file": stego}

@@ -111,8 +111,12 @@ def qualities(
     fits = room(part) if estimated else size
     return [
         (length * size // fits, psnr(put(part, Contents(bytes(length)), Keyring(None))))
-        for length in sorted({math.ceil(fits * share) for share in SHARES} - {0})
+        for length in shares_of(fits)
     ]
+
+
+def shares_of(size: int) -> list[int]:
+    return sorted({math.ceil(size * share) for share in SHARES} - {0})
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from steglight.jpeg_documents import JpegDocument, is_jpeg, stays_jpeg
 from steglight.methods.mark import Mark
 from steglight.methods.peaks import peak_of
 from steglight.methods.samples import Rules
+from steglight.methods.transport import Transport
 
 # A note's parts, in bytes: flags, a digest of the file, one of all its content beside the marked
 # samples, and a byte for each kind of that content, which only serves to name a change.
@@ -41,6 +42,9 @@ NOTE = 1 + FILE_DIGEST + CONTENT_DIGEST + len(KINDS)
 CONVERTED = (*jpeg_documents.FORMAT.suffixes, ".gif")
 DECODED = "it carries a payload in its JPEG coefficients, which another format would not hold"
 
+# In samples. Above the first size, `transport` estimates its qualities. Another method measures
+# them on a part of at most the second.
+MOST_EMBEDDED = 1 << 16
 MOST_MEASURED = 1 << 21
 STRIP = 48
 
@@ -265,6 +269,12 @@ class PictureDocument:
         return quality.psnr(self.view.samples, stego.image, self._peak())
 
     def qualities(self, size: int) -> tuple[list[tuple[int, float]], bool]:
+        method, samples = models.reversible(self.model), self.view.samples
+        if isinstance(method, Transport) and samples.size > MOST_EMBEDDED:
+            sizes = carriers.shares_of(size)
+            errors = method.estimate_errors(*self.carrier.bands_and_rules(), sizes, size)
+            decibels = [quality.decibels(error, samples.size, self._peak()) for error in errors]
+            return list(zip(sizes, decibels, strict=True)), True
         part = replace(self.carrier, image=_part_of(self.view.samples))
         estimated = part.image.size < self.view.samples.size
 

@@ -1,22 +1,37 @@
 """Numba decorators for the inner loops, typed so that callers keep their signatures."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+class _LightCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache loads the whole compiler and SciPy first, which takes half a second.
+
+    Code that is compiled already needs only Numba's runtime. A compilation loads the rest itself.
+    A loop that calls NumPy's reductions or searches (`sum`, `flatnonzero`) still brings SciPy in.
+    """
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
+
+
 def compiled(function: Function) -> Function:
     """Compiled on first use, and kept beside the source or in the user's cache folder."""
-    try:
-        dispatcher = njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # Neither can be written, so each process compiles for itself.
-        dispatcher = njit(nogil=True, error_model="numpy")(function)
+    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # Neither can be written, so each process compiles for itself.
+        dispatcher._cache = _LightCache(function)
     return cast(Function, dispatcher)
 
 

@@ -22,5 +22,9 @@ def squared_error(original: Array, changed: Array) -> float:
 
 def psnr(original: Array, changed: Array, peak: float) -> float:
     """In dB; infinite for equal images."""
-    error = squared_error(original, changed)
-    return 10 * math.log10(peak**2 * original.size / error) if error else math.inf
+    return decibels(squared_error(original, changed), original.size, peak)
+
+
+def decibels(error: float, samples: int, peak: float) -> float:
+    """The PSNR for a sum of squared errors."""
+    return 10 * math.log10(peak**2 * samples / error) if error else math.inf

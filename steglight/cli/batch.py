@@ -14,7 +14,7 @@ import typer
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from steglight import spreadsheet
+from steglight import parallel, spreadsheet
 from steglight.cli import terminal
 from steglight.cli.files import Row
 from steglight.cli.outputs import Outputs, make_folder
@@ -25,7 +25,6 @@ COLUMNS = (
     *("payload", "sealed", "checked", "changed", "lost", "hazards"),
 )
 STATUSES = ("done", "skipped", "failed", "copied")
-MOST_JOBS = 8
 
 
 class Work(NamedTuple):
@@ -108,7 +107,7 @@ def any_of(test: Callable[[Path], bool], paths: Iterable[Path]) -> bool:
 @contextmanager
 def _pool(jobs: int | None) -> Iterator[ThreadPoolExecutor]:
     """The heavy steps release the interpreter's lock, so threads do. Each gets one core."""
-    pool = ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, MOST_JOBS))
+    pool = ThreadPoolExecutor(jobs or parallel.CORES)
     with threadpool_limits(1):
         try:
             yield pool

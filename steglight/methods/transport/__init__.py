@@ -8,7 +8,7 @@ The rules that a receiver follows are in `ans`, `spreading` and `coder` for any 
 `prices` only make choices.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
@@ -20,7 +20,7 @@ from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom, Stegli
 from steglight.methods.mark import Mark
 from steglight.methods.places import Place, find_magic
 from steglight.methods.samples import Rules, from_planes, to_planes
-from steglight.methods.transport import pixels, version1
+from steglight.methods.transport import estimates, pixels, version1
 from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, numbered, shipped
@@ -56,6 +56,12 @@ class Transport:
     ) -> Image:
         """With a sealed `envelope`, neither payload nor cover can be had without its key."""
         return from_planes(send(self._cover(cover, rules), payload, envelope).planes, cover)
+
+    def estimate_errors(
+        self, cover: Image, rules: Rules, sizes: Sequence[int], capacity: int
+    ) -> list[float]:
+        """About the sum of squared errors for payloads of these sizes, up to `capacity`."""
+        return estimates.squared_errors(self._cover(cover, rules), sizes, capacity)
 
     def extract(self, stego: Image) -> tuple[bytes, Image]:
         return self.open(stego, Keyring(None), lambda payload, cover, _: (payload, cover))

@@ -109,13 +109,15 @@ def measure_grain(contexts: Contexts, values: Array) -> tuple[int, ...]:
 @compiled
 def _regression(inputs: Array, base: Array, activity: Array, values: Array) -> tuple[Array, ...]:
     """The weighted least squares of the values on SHAPES, and its normal equations."""
-    target = ((4 * values - base) * ACTIVE / activity).clip(-4, 4)
-    # Smooth parts carry the payload, so they count most.
-    weight = 1 / (activity + 1.0 * ACTIVITY_SCALE)
-    weight /= weight.sum()
-    size = len(SHAPES)
-    design, gram, moments = np.empty((len(values), size)), np.zeros((size, size)), np.zeros(size)
+    count, size = len(values), len(SHAPES)
+    target, weight, total = np.empty(count), np.empty(count), 0.0
+    for n in range(count):
+        target[n] = min(max((4 * values[n] - base[n]) * ACTIVE / activity[n], -4), 4)
+        weight[n] = 1 / (activity[n] + ACTIVITY_SCALE)  # Smooth parts carry the payload.
+        total += weight[n]
+    design, gram, moments = np.empty((count, size)), np.zeros((size, size)), np.zeros(size)
     for n, row in enumerate(design):
+        weight[n] /= total
         for i in range(size):
             row[i] = (inputs[n, SHAPES[i, 0]] + inputs[n, SHAPES[i, 1]]) / UNIT
         for i in range(size):

@@ -35,8 +35,8 @@ SKIP_BITS = 8
 SAMPLES_PER_BIT = 64
 # A short payload first tries fewer, in the smoothest tiles, and keeps them if no price there is
 # lower than FAIR_PRICE: a bit then adds a squared error of about 2 at most.
-FEWEST_SAMPLES_PER_BIT = 8
-SHORT_BITS = 4096
+FEWEST_SAMPLES_PER_BIT = 6
+BITS_PER_STEP = 64  # It gets one more sample a bit for every so many bits that it has.
 FAIR_PRICE = 36
 HEADER_BITS = 140  # Roughly: the low bits that a header displaces are carried too.
 PROBES_PER_TILE = 32
@@ -91,22 +91,25 @@ class PixelCover:
     def attempts(self, length: int) -> Iterator[tuple[PixelArea, Policy]]:
         length += HEADER_BITS
         ample = self._tiles_with(length * SAMPLES_PER_BIT)
-        count = self._tiles_with(length * FEWEST_SAMPLES_PER_BIT) if length < SHORT_BITS else ample
+        wanted = length * min(max(length // BITS_PER_STEP, FEWEST_SAMPLES_PER_BIT), SAMPLES_PER_BIT)
+        count = self._tiles_with(wanted)
         while True:
+            # Phases after the last that is used are never predicted, by either side.
+            phases = min(ceil(PHASES * wanted / self.changeable_in(count)), PHASES)
             lowest = FAIR_PRICE if count < ample else self.lowest_price
-            yield self.area(count), prices.equal_shares(PHASES, lowest)
+            yield self.area(count), prices.equal_shares(phases if count < ample else PHASES, lowest)
             if count == self.all_tiles:
                 return
-            count = min(4 * count, ample if count < ample else self.all_tiles)
+            count, wanted = min(4 * count, ample if count < ample else self.all_tiles), 4 * wanted
 
     def whole(self) -> PixelArea:
         return self.area(self.all_tiles)
 
-    def area(self, count: int) -> PixelArea:
-        """`count` tiles that follow each other in the scattered order, where they are smoothest."""
+    def area(self, count: int, smoothest: bool = True) -> PixelArea:
+        """`count` tiles that follow each other in the scattered order: the first, or smoothest."""
         smoothness = self._probed[1]
         skipped = 0
-        if count < len(smoothness):
+        if smoothest and count < len(smoothness):
             sums = np.concatenate([[0], smoothness.cumsum()])
             skipped = int(np.argmax(sums[count:] - sums[:-count]))
         layout = Layout(self.rules, self.lattice, (), _tiles(self.planes, skipped, count))
@@ -124,8 +127,12 @@ class PixelCover:
         )
         return PixelArea(self.planes.copy(), self.model, layout, None, np.r_[MAGIC, fields])
 
+    def changeable_in(self, tiles: int) -> float:
+        """About how many samples the rules let change in so many tiles."""
+        return tiles * max(float(self._probed[0].mean()), 1)
+
     def _tiles_with(self, samples: int) -> int:
-        return min(self.all_tiles, ceil(samples / max(self._probed[0].mean(), 1)))
+        return min(self.all_tiles, ceil(samples / self.changeable_in(1)))
 
     @cached_property
     def _probed(self) -> tuple[Array, Array]:

@@ -14,10 +14,13 @@ Policy = Callable[[int, Yield, int, int], int]
 
 
 def equal_shares(phases: int, lowest: int, eagerness: float = 1) -> Policy:
-    """Each phase takes `eagerness` times an equal share of the bits that are left."""
+    """Each phase takes `eagerness` times an equal share of the bits that are left.
+
+    `phases` may be fewer than there are. The others then take only what those could not.
+    """
 
     def policy(number: int, taken: Yield, guess: int, left: int) -> int:
-        wanted = min(left, eagerness * left / (phases - number))
+        wanted = min(left, eagerness * left / max(phases - number, 1))
         return enough_bits(taken, lowest, guess, wanted, at_least=wanted == left)
 
     return policy

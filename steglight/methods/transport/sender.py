@@ -14,6 +14,7 @@ from steglight.arrays import Array
 from steglight.coding import bits
 from steglight.coding.envelope import LABEL, Envelope
 from steglight.errors import NoRoom, PayloadTooLarge
+from steglight.methods.samples import scattered
 from steglight.methods.transport import coder, prices, version2
 from steglight.methods.transport.ans import Stack
 from steglight.methods.transport.coder import Area, Ending
@@ -24,6 +25,7 @@ from steglight.methods.transport.spreading import Tables
 # them to take this many times their share.
 EAGERNESS = (1.15, 1.5)
 MOST_BITS_PER_SYMBOL = 6
+PRICED_SYMBOLS = 4096  # Enough to tell at which price a phase takes the most bits.
 NO_TURNS = np.empty(0, np.uint32)
 
 
@@ -58,6 +60,12 @@ class Room(NamedTuple):
     schedule: list[int]  # The price that each phase had.
 
 
+class Filled(NamedTuple):
+    bits: int
+    symbols: int
+    schedule: list[int]
+
+
 def send(cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
     """An area that holds `data`. If it is within what `room_of` promises, there is one."""
     fits = partial(_fits, cover, data, envelope)
@@ -81,26 +89,36 @@ def send(cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
 
 
 def room_of(cover: Cover[NewArea], sealed: bool) -> Room:
-    """Fill the whole cover with random bits, as many as each phase takes."""
     area = cover.whole()
     header = _header_length(area, version2.start_of_header(area.fields, bytes(LABEL * sealed), 0))
     area.clear_header(header)
-    schedule: list[int] = []
-    total = symbols = 0
-    for number in range(area.phases):
-        phase = area.read(number, cover.disturbance_of(schedule[0]) if schedule else 0)
-        noise = bits.noise(bytes([number]), MOST_BITS_PER_SYMBOL * len(phase.symbols) + 256)
-        trials = _Trials(area.tables, phase.symbols, NO_TURNS, Stack.holding(noise), None)
-        schedule.append(prices.most_bits(trials.taken, cover.lowest_price))
-        values, left = trials.run(schedule[-1])
-        area.write(phase, values)
-        total += len(trials.stack.bits) - len(left.bits)
-        symbols += len(phase.symbols)
+    total, symbols, schedule = fill(cover, area)
     # Other bits give another yield. On flat and saturated covers, where it varies most, its
     # deviation is about its square root, and choosing the best prices has flattered it too.
     margin = isqrt(symbols) + 6 * isqrt(max(total, 0)) + total // 100
     spent = header + (area.phases - 1) * coder.LONGEST_LINK
     return Room((total - margin - spent) // 8, margin // 8 + 16, schedule)
+
+
+def fill(cover: Cover[NewArea], area: Area) -> Filled:
+    """Embed random bits in `area`, as many as each phase takes."""
+    schedule: list[int] = []
+    total = symbols = 0
+    for number in range(area.phases):
+        phase = area.read(number, cover.disturbance_of(schedule[0]) if schedule else 0)
+        some = Trials.of_noise(area.tables, thinned(phase.symbols, PRICED_SYMBOLS), number)
+        schedule.append(prices.most_bits(some.taken, cover.lowest_price))
+        trials = Trials.of_noise(area.tables, phase.symbols, number)
+        values, left = trials.run(schedule[-1])
+        area.write(phase, values)
+        total += len(trials.stack.bits) - len(left.bits)
+        symbols += len(phase.symbols)
+    return Filled(total, symbols, schedule)
+
+
+def thinned(symbols: Array, most: int) -> Array:
+    """At most so many, from all over."""
+    return symbols if len(symbols) <= most else symbols[scattered(most, len(symbols))]
 
 
 def _header_length(area: Area, start: Array) -> int:
@@ -128,7 +146,7 @@ def _fits(
             disturbance = cover.disturbance_of(price)
         phase = area.read(number, disturbance)
         turns = coder.turns_of(envelope.key, number, len(phase.symbols))
-        trials = _Trials(area.tables, phase.symbols, turns, stack, price if number else None)
+        trials = Trials(area.tables, phase.symbols, turns, stack, price if number else None)
         price = policy(number, trials.taken, price, len(stack.bits))
         values, stack = trials.run(price)
         area.write(phase, values)
@@ -139,7 +157,7 @@ def _fits(
     return False
 
 
-class _Trials(NamedTuple):
+class Trials(NamedTuple):
     """One phase at any price. Coding costs little beside predicting, so prices are really tried."""
 
     tables: Tables
@@ -147,6 +165,12 @@ class _Trials(NamedTuple):
     turns: Array
     stack: Stack
     previous_price: int | None
+
+    @classmethod
+    def of_noise(cls, tables: Tables, symbols: Array, seed: int) -> "Trials":
+        """With more random bits than the symbols can take."""
+        noise = bits.noise(bytes([seed]), MOST_BITS_PER_SYMBOL * len(symbols) + 256)
+        return cls(tables, symbols, NO_TURNS, Stack.holding(noise), None)
 
     def run(self, price: int) -> tuple[Array, Stack]:
         stack = self.stack

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steglight import parallel
 from steglight.arrays import Array
 from steglight.jit import compiled, int64
 from steglight.methods.places import Place, choose_place
@@ -94,18 +95,19 @@ class PixelArea:
         predictions = np.zeros((len(samples), 3), np.int32)
         if lattice is None:
             hints = context.hints(grain, disturbance, number)
-            for start in range(0, len(samples), CHUNK):
+
+            def predict(start: int) -> None:
                 chunk = np.s_[start : start + CHUNK]
                 contexts = self._describe(samples[chunk], hints)
                 predictions[chunk] = self.model.predictor.predict(contexts)
+
+            parallel.each(predict, range(0, len(samples), CHUNK), fewest=8)
         values = self.planes.ravel()
         return Phase(*to_symbols(values, samples, predictions, *rules.limits, *lattice or (0, 0)))
 
     def write(self, phase: Phase, values: Array) -> None:
-        samples, symbols = (part[: len(values)] for part in phase)
-        steps = (values - symbols[:, ans.VALUE]).astype(np.int32)
-        moves = steps << symbols[:, ans.SURCHARGE] // SURCHARGE_PER_SHIFT
-        self.planes.ravel()[samples] += moves.astype(np.uint16)
+        moves = moves_of(phase.symbols, values).astype(np.uint16)
+        self.planes.ravel()[phase.samples[: len(values)]] += moves
 
     def measure_grain(self) -> tuple[int, ...]:
         tiles = self.layout.tiles
@@ -131,24 +133,32 @@ class PixelArea:
         return _samples(self.planes, tiles, self._partners, phase, *limits, *header, samples)
 
 
+def moves_of(symbols: Array, values: Array) -> Array:
+    """In levels, for the first symbols to take these values."""
+    symbols = symbols[: len(values)]
+    steps = (values - symbols[:, ans.VALUE]).astype(np.int32)
+    moves: Array = steps << symbols[:, ans.SURCHARGE] // SURCHARGE_PER_SHIFT
+    return moves
+
+
 def count_tiles(planes: Array) -> int:
     frames, _, height, width = planes.shape
     return int(frames * -(-height // TILE) * -(-width // TILE))
 
 
 def find_lattice(planes: Array, rules: Rules) -> Lattice | None:
-    ranks = context.partner_bands(planes.shape[1], rules.keep)[:, 0].copy()
-    step, first = _common_step(planes.reshape(*planes.shape[:2], -1), ranks, *rules.limits)
+    bands = np.delete(np.arange(planes.shape[1]), rules.keep)
+    step, first = _common_step(planes.reshape(*planes.shape[:2], -1), bands, *rules.limits)
     return Lattice(step, first % step) if step > 1 else None
 
 
 @compiled
 def _common_step(
-    planes: Array, ranks: Array, lowest: int, highest: int, nodata: int
+    planes: Array, bands: Array, lowest: int, highest: int, nodata: int
 ) -> tuple[int, int]:
     step, first, previous = 0, -1, -1
     for frame in planes:
-        for band in np.flatnonzero(ranks >= 0):
+        for band in bands:
             for value in frame[band]:
                 if value != previous and lowest <= value <= highest and value != nodata:
                     first, previous = int64(value) if first < 0 else first, int64(value)
@@ -181,8 +191,10 @@ def _samples(
             tile // across % down * TILE,
             tile % across * TILE,
         )
-        for band in np.flatnonzero(partners[:, 0] >= 0):
+        for band in range(bands):
             rank = partners[band, 0]
+            if rank < 0:
+                continue
             for y in range(
                 top + (phase // PERIOD - rank) % PERIOD, min(top + TILE, height), PERIOD
             ):

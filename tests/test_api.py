@@ -1,13 +1,16 @@
 """`embed`, `extract` and `capacity`."""
 
 import os
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from covers import KINDS, make_cover
+from skimage import data
 
 import steglight
-from steglight import errors
+from steglight import errors, models
+from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.quality import psnr
 
 ROUND_TRIPS = int(os.environ.get("STEGLIGHT_ROUND_TRIPS", 200))
@@ -34,7 +37,7 @@ def test_seeded_round_trips(part):
         if random.random() < 0.2:
             cover = (cover * random.uniform(2, 120) - 9000).astype(np.int16)
         size = steglight.capacity(cover)
-        # A sealed payload takes 24 bytes more than a public one, and capacity allows for that.
+        # A sealed payload takes over 24 bytes more than a public one, and capacity allows for that.
         lengths = [0, size + 24 * (size > 0), random.integers(size + 1)]
         try:
             round_trip(cover, random.bytes(random.choice(lengths)))
@@ -135,7 +138,7 @@ def test_a_change_outside_the_payloads_tiles_is_noticed():
             steglight.extract(altered, passphrase=None)
 
 
-def test_passphrases(grey):
+def test_passphrases(grey, scrypts):
     size = steglight.capacity(grey)
     stego = steglight.embed(grey, bytes(size), passphrase="caf\u00e9")
     assert steglight.extract(stego, passphrase="cafe\u0301")[0] == bytes(size)
@@ -145,6 +148,35 @@ def test_passphrases(grey):
         steglight.extract(stego, passphrase=None)
     first, second = (steglight.embed(grey, b"x", passphrase="p") for _ in range(2))
     assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("model", [None, "alis_beta3"])
+def test_a_sealed_stego_guards_its_cover(trained, grey, scrypts, model):
+    model = model and trained(model)
+    keyring = steglight.Keyring("hush")
+    stego = steglight.embed(grey, bytes(40), passphrase=keyring, model=model)
+    assert np.array_equal(steglight.extract(stego, passphrase=keyring, model=model)[1], grey)
+    assert len(scrypts) == 1
+    method = models.reversible(model)
+    with pytest.raises(errors.PassphraseRequired):
+        method.open(stego, steglight.Keyring(None), lambda data, cover, envelope: cover)
+    # Another key gets no nearer to the cover than the stego is, even with no check in its way.
+    with suppress(errors.CheckFailed):
+        guess = method.open(stego, steglight.Keyring("other"), lambda data, cover, envelope: cover)
+        assert np.count_nonzero(guess != grey) > np.count_nonzero(stego != grey) / 2
+
+
+def test_a_short_payload_predicts_few_samples(monkeypatch):
+    predicted, real = [], ExactPredictor.predict
+
+    def counting(self, contexts):
+        predicted.append(len(contexts.inputs))
+        return real(self, contexts)
+
+    monkeypatch.setattr(ExactPredictor, "predict", counting)
+    cover = data.astronaut()
+    stego = steglight.embed(cover, b"id", passphrase=None)
+    assert sum(predicted) < 10_000 and psnr(cover, stego, 255) > 80
 
 
 def test_a_public_payload_does_not_pass_for_a_sealed_one(grey):

@@ -51,12 +51,13 @@ def test_binary_payloads_of_every_short_length(steglight):
         )
 
 
-def test_a_payload_from_standard_input_in_a_light_process():
+def test_a_payload_from_standard_input_in_a_light_process(steglight):
     script = (
         "import sys\nfrom steglight.cli import main\n"
         "try: main()\nfinally: print(*sys.modules, file=sys.stderr)"
     )
-    heavy = {"torch", "pytorch_lightning", "hydra", "wandb"}
+    heavy = {"torch", "pytorch_lightning", "hydra", "wandb", "scipy.linalg"}
+    embed(steglight)  # Compiling does need SciPy.
     for arguments in (["embed", "cover.png", "-f", "-", "-o", "out.png", "--public"], ["--help"]):
         done = subprocess.run(
             [sys.executable, "-c", script, *arguments],
@@ -77,7 +78,19 @@ def test_capacity_shows_sizes_that_fit(steglight, attempt):
     embed(attempt, "-f", "payload").fails_with("too large", "bytes fit")
 
 
-def test_a_passphrase_comes_from_a_file_or_the_environment(steglight, attempt, monkeypatch):
+def test_estimated_qualities_are_near_the_real_ones(steglight):
+    PIL.Image.fromarray(data.camera()[:260, :260]).save("large.png")
+    found = steglight("capacity", "large.png", "--json").json
+    assert found["estimated"]
+    for quality in found["qualities"]:
+        Path("payload").write_bytes(bytes(quality["bytes"]))
+        real = embed(steglight, "-f", "payload", "--json", "--force", source="large.png").json
+        assert real["psnr"] == pytest.approx(quality["psnr"], abs=2.5)
+
+
+def test_a_passphrase_comes_from_a_file_or_the_environment(
+    steglight, attempt, monkeypatch, scrypts
+):
     attempt("embed", "cover.png", "-m", "id", "-o", "marked.png").fails_with(
         PASSPHRASE, "--passphrase-file", "--public"
     )

@@ -1,12 +1,15 @@
 """Stegos of every released format keep opening. Run this file to write those that are missing."""
 
 import hashlib
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import steglight
+from steglight import documents
 from steglight.methods.transport.model import SHIPPED, shipped
 from steglight.methods.transport.spreading import HIGHEST_PRICE
 
@@ -51,6 +54,16 @@ EMBEDDED = {
         {"model": GOLDEN / "alis.safetensors"},
     ),
 }
+EMBEDDED |= {
+    # It is large enough that only some of its tiles are used.
+    "transport1_some_tiles": ((picture(1, side=420) // 2).astype("u1"), None, {}),
+    "marked1_alis_sealed": (
+        (picture(1, side=128) // 64).astype("u1"),
+        "gôlden",
+        {"model": GOLDEN / "alis.safetensors"},
+    ),
+}
+EMBEDDED |= {name.replace("1_", "2_"): case for name, case in EMBEDDED.items()}
 HIDDEN = {
     "codec1_lossy_sealed": (picture(3)[::-1].astype("u1"), "gôlden", {"psnr": 48}),
     "codec1_lossless": (picture(1, 9, 20)[..., 0].astype("<i2"), None, {}),
@@ -71,6 +84,17 @@ def test_an_embedded_golden_opens(name):
             stored["stego"], passphrase=passphrase, model=options.get("model")
         )
     assert payload == PAYLOAD and np.array_equal(restored, cover)
+
+
+def original_file():
+    return b"P5\n# A comment\n61 56\n255\n" + picture(1).astype("u1").tobytes()
+
+
+def test_a_golden_file_keeps_its_note():
+    views = documents.read_views(GOLDEN / "transport2_note.pgm", None)
+    found = documents.Unmarked.of(views, steglight.Keyring(None))
+    assert (found.payload, found.changes) == (b"golden", [])
+    assert found.restored(Path("original.pgm")) == (original_file(), "bytes")
 
 
 @pytest.mark.parametrize("name", HIDDEN)
@@ -97,6 +121,10 @@ def test_the_shipped_model_and_its_tables_never_change():
 
 
 if __name__ == "__main__":
+    if not (path := GOLDEN / "transport2_note.pgm").exists():
+        path.write_bytes(original_file())
+        marking = "embed", path, "-m", "golden", "-o", path, "--public", "--force"
+        subprocess.run([sys.executable, "-m", "steglight", *marking], check=True)
     for name, (image, passphrase, options) in (EMBEDDED | HIDDEN).items():
         if (path := GOLDEN / f"{name}.npz").exists():
             continue

@@ -1,5 +1,6 @@
 """`hide` and `reveal` on files."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,8 +36,10 @@ def hide(
         raise BadImage(f"{source} already hides an image, which another would destroy")
     secret = _bare(imagefiles.read(secret_file), rgb=files.model is not None)
     stego = api.hide_in(cover.carrier, secret, keyring, *floors, cover.declared_peak)
-    revealed = api.reveal(stego.image, passphrase=keyring, model=files.model)
-    data = cover.encode(target, stego)
+    with ThreadPoolExecutor(1) as beside:
+        encoding = beside.submit(cover.encode, target, stego)
+        revealed = api.reveal(stego.image, passphrase=keyring, model=files.model)
+    data = encoding.result()
     files.outputs.copy_sidecars(source, target)
     files.outputs.write(target, data, [source, secret_file])
     return {

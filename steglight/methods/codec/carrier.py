@@ -5,12 +5,14 @@ docs/formats.md specifies it.
 
 import hashlib
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from steglight import parallel
 from steglight.arrays import Array
 from steglight.coding import bits, trellis
 from steglight.coding.envelope import Key, Keyring
@@ -27,6 +29,11 @@ TAG_BITS = 64
 SALT_SAMPLES = 256
 FEWEST_SALT_BITS = 48
 BLOCK = 1 << 18
+
+
+class Share(NamedTuple):
+    block: int
+    part: slice  # Of the data's bytes.
 
 
 @dataclass
@@ -95,11 +102,14 @@ class Carrier:
 
     def write(self, data: bytes) -> Array:
         stego = self.planes.copy()
-        for samples, part, mask in self._blocks(len(data)):
-            message = bits.from_bytes(data[part]) ^ mask
-            stego.ravel()[samples] = trellis.write(
-                stego.ravel()[samples], message, self.rules.limits
-            )
+
+        def write_block(share: Share) -> None:
+            samples, whitening = self._keyed(share)
+            message = bits.from_bytes(data[share.part]) ^ whitening
+            values = stego.ravel()
+            values[samples] = trellis.write(values[samples], message, self.rules.limits)
+
+        parallel.each(write_block, self._shares(len(data)))
         header = _header(stego, self.depth, self.rules, len(data))
         mask = _mask(self.key, len(self.place.samples))
         self.place.first(len(header)).write(stego, header ^ mask[: len(header)])
@@ -107,11 +117,14 @@ class Carrier:
         return stego
 
     def read(self, size: int) -> bytes:
-        values = self.planes.ravel()
-        return b"".join(
-            bits.to_bytes(trellis.read(values[samples], len(mask), self.rules.limits) ^ mask)
-            for samples, _, mask in self._blocks(size)
-        )
+        def read_block(share: Share) -> bytes:
+            samples, whitening = self._keyed(share)
+            values = self.planes.ravel()[samples]
+            return bits.to_bytes(
+                trellis.read(values, len(whitening), self.rules.limits) ^ whitening
+            )
+
+        return b"".join(parallel.each(read_block, self._shares(size)))
 
     def _tag(self, planes: Array) -> Array:
         """Covers every sample. It clears its own bits in `planes`."""
@@ -119,17 +132,21 @@ class Carrier:
         content = hashlib.sha256(planes.astype("<u2", copy=False).data).digest()
         return bits.from_bytes(self.key.digest(content))[:TAG_BITS]
 
-    def _blocks(self, size: int) -> Iterator[tuple[Array, slice, Array]]:
-        """Each block's samples in the key's order, its share of the bytes, and their whitening."""
-        total, passed = max(sum(self.counts), 1), 0
-        for block, count in enumerate(self.counts):
-            part = slice(size * passed // total, size * (passed + count) // total)
-            passed += count
-            if part.stop > part.start:
-                samples = np.flatnonzero(self.usable(block * BLOCK, (block + 1) * BLOCK))
-                stream = self.key.stream(f"block {block}", 4 * count + part.stop - part.start)
-                _shuffle(samples, np.frombuffer(stream, "<u4", count).astype(np.uint32))
-                yield block * BLOCK + samples, part, bits.from_bytes(stream[4 * count :])
+    def _shares(self, size: int) -> list[Share]:
+        """Blocks share `size` bytes in proportion to their usable samples. Some may get none."""
+        total = max(sum(self.counts), 1)
+        edges = [size * passed // total for passed in accumulate(self.counts, initial=0)]
+        parts = enumerate(slice(*ends) for ends in pairwise(edges))
+        return [Share(block, part) for block, part in parts if part.stop > part.start]
+
+    def _keyed(self, share: Share) -> tuple[Array, Array]:
+        """A block's samples in the key's order, and the bits that whiten its bytes."""
+        block, part = share
+        count = self.counts[block]
+        samples = np.flatnonzero(self.usable(block * BLOCK, (block + 1) * BLOCK))
+        stream = self.key.stream(f"block {block}", 4 * count + part.stop - part.start)
+        _shuffle(samples, np.frombuffer(stream, "<u4", count).astype(np.uint32))
+        return block * BLOCK + samples, bits.from_bytes(stream[4 * count :])
 
 
 def mark_of(planes: Array) -> Mark | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.errors import CheckFailed, NoRoom
+from steglight.jit import compiled
 from steglight.limits import check_size
 from steglight.methods.codec import coefficients, wavelet
 from steglight.methods.samples import as_frames
@@ -94,19 +95,19 @@ def _lossless(levels: Array, room: int) -> bytes | None:
 def _lossy(levels: Array, room: int) -> tuple[float, bytes, Array]:
     """Find the finest step whose code fits."""
     transformed = wavelet.forward(np.moveaxis(levels, 2, 0))
-    sizes, signs = abs(transformed), np.sign(transformed).astype(np.int8)
-    del transformed
+    values = np.empty(transformed.shape, np.int32)
     target = room * (1 + CLOSE_ENOUGH) / 2
-    best = None
+    best: tuple[np.float32, bytes] | None = None
+    largest = float(max(transformed.max(), -transformed.min()))
     # In octaves of the step. Those known to be too fine, and coarse enough, close in on the answer.
-    fine, coarse = math.log2(FINEST_STEP), math.log2(float(sizes.max()) + 1) + 1
-    octave, previous = _first_guess(sizes, target, fine, coarse), None
+    fine, coarse = math.log2(FINEST_STEP), math.log2(largest + 1) + 1
+    octave, previous = _first_guess(transformed, target, fine, coarse), None
     for _ in range(MOST_TRIALS):
         step = np.float32(2**octave)
-        values = (sizes / step + ROUNDING).astype(np.int32) * signs
+        _quantise(transformed.ravel(), step, values.ravel())
         length, code = coefficients.encode(values, room)
         if length <= room:
-            best, coarse = (float(step), code, values), octave
+            best, coarse = (step, code), octave
         else:
             fine = octave
         if best and (CLOSE_ENOUGH * room <= length <= room or coarse - fine < 0.004):
@@ -120,16 +121,25 @@ def _lossy(levels: Array, room: int) -> tuple[float, bytes, Array]:
         octave = octave if fine < octave < coarse else (fine + coarse) / 2
     if best is None:
         raise NoRoom("the cover is too small")
-    return best
+    step, code = best
+    _quantise(transformed.ravel(), step, values.ravel())
+    return float(step), code, values
 
 
-def _first_guess(sizes: Array, target: float, fine: float, coarse: float) -> float:
+@compiled
+def _quantise(transformed: Array, step: np.float32, values: Array) -> None:
+    for n, coefficient in enumerate(transformed):
+        size = np.int32(abs(coefficient) / step + ROUNDING)
+        values[n] = -size if coefficient < 0 else size
+
+
+def _first_guess(transformed: Array, target: float, fine: float, coarse: float) -> float:
     """From a rough count of the bits that a sample of the coefficients would take."""
-    sample = sizes.ravel()[:: sizes.size // 4096 | 1]
+    sample = transformed.ravel()[:: transformed.size // 4096 | 1]
     octaves = np.linspace(fine, coarse, 40)
     lengths = (
         np.log2(1 + (2.2 * sample / 2 ** octaves[:, None]) ** 2).mean(axis=1)
-        * sizes.size
+        * transformed.size
         * 0.68
         / 8
     )
@@ -137,7 +147,7 @@ def _first_guess(sizes: Array, target: float, fine: float, coarse: float) -> flo
 
 
 def _reconstructed(values: Array, step: float, dtype: np.dtype) -> Array:
-    planes = wavelet.inverse(values.astype(np.float32) * np.float32(step))
+    planes = wavelet.inverse(np.multiply(values, np.float32(step), dtype=np.float32))
     levels: Array = (
         np.rint(planes, out=planes).clip(0, np.iinfo(dtype).max, out=planes).astype(dtype)
     )

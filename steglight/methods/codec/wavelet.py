@@ -5,10 +5,12 @@ It uses float32 sums and products one at a time, so every machine gets the same 
 
 import numpy as np
 
+from steglight import parallel
 from steglight.arrays import Array
 from steglight.jit import compiled
 
 LEVELS = 6
+STRIP = 64  # Rows or columns at a time, which stay in the processor's cache.
 LIFTS = np.array([-1.586134342, -0.05298011854, 0.8829110762, 0.4435068522], np.float32)
 GAIN = np.float32(1.149604398)
 # An orthonormal change from three bands to their sum and two differences.
@@ -24,27 +26,45 @@ def sizes(height: int, width: int) -> list[tuple[int, int]]:
 
 def forward(planes: Array) -> Array:
     """`(bands, height, width)` samples to coefficients, each level's low-pass part top left."""
-    coefficients = _mixed(planes.astype(np.float32), COLOURS)
-    for plane in coefficients:
+    coefficients = planes.astype(np.float32, order="C")
+    _mix(coefficients, COLOURS)
+
+    def transform(plane: Array) -> None:
         for height, width in sizes(*plane.shape)[:-1]:
-            corner = plane[:height, :width]
-            corner[:] = _split(np.ascontiguousarray(_split(corner.T.copy()).T))
+            _along_rows(plane, height, width, True)
+            _along_columns(plane, height, width, True)
+
+    parallel.each(transform, list(coefficients))
     return coefficients
 
 
 def inverse(coefficients: Array) -> Array:
     """Overwrites its argument."""
-    for plane in coefficients:
+
+    def transform(plane: Array) -> None:
         for height, width in reversed(sizes(*plane.shape)[:-1]):
-            corner = plane[:height, :width]
-            corner[:] = _merge(np.ascontiguousarray(_merge(corner.copy()).T)).T
-    return _mixed(coefficients, COLOURS.T)
+            _along_columns(plane, height, width, False)
+            _along_rows(plane, height, width, False)
+
+    parallel.each(transform, list(coefficients))
+    _mix(coefficients, COLOURS.T)
+    return coefficients
 
 
-def _mixed(planes: Array, matrix: Array) -> Array:
-    if len(planes) >= 3:
-        planes[:3] = [a * planes[0] + b * planes[1] + c * planes[2] for a, b, c in matrix]
-    return planes
+def _mix(planes: Array, matrix: Array) -> None:
+    for top in range(0, planes.shape[1] if len(planes) >= 3 else 0, STRIP):
+        strip = planes[:3, top : top + STRIP]
+        strip[:] = [a * strip[0] + b * strip[1] + c * strip[2] for a, b, c in matrix]
+
+
+def _along_rows(plane: Array, height: int, width: int, splitting: bool) -> None:
+    _along_columns(plane.T, width, height, splitting)
+
+
+def _along_columns(plane: Array, height: int, width: int, splitting: bool) -> None:
+    for left in range(0, width, STRIP):
+        strip = plane[:height, left : min(left + STRIP, width)]
+        strip[:] = (_split if splitting else _merge)(strip.copy())
 
 
 @compiled

@@ -7,11 +7,12 @@ import numpy as np
 from steglight import quality
 from steglight.methods.transport import prices, sender
 from steglight.methods.transport.context import PHASES
-from steglight.methods.transport.pixels import HEADER_BITS, SAMPLES_PER_BIT, PixelCover
+from steglight.methods.transport.pixels import HEADER_BITS, PixelCover, samples_for
 from steglight.methods.transport.symbols import moves_of
 
 PREDICTED_TILES = 256
 FILLED_TILES = 12
+WRAPPING = 32  # About the bytes of a public envelope with a note.
 
 
 def squared_errors(cover: PixelCover, sizes: Sequence[int], capacity: int) -> list[float]:
@@ -23,7 +24,7 @@ def squared_errors(cover: PixelCover, sizes: Sequence[int], capacity: int) -> li
     trials = sender.Trials.of_noise(area.tables, sender.thinned(symbols, 1 << 15), 0)
 
     def error_of(length: int) -> float:
-        wanted = len(trials.symbols) * length / max(min(available, SAMPLES_PER_BIT * length), 1)
+        wanted = len(trials.symbols) * length / max(min(available, samples_for(length)), 1)
         price = prices.enough_bits(
             trials.taken, cover.lowest_price, prices.FIRST_GUESS, wanted, True
         )
@@ -31,7 +32,7 @@ def squared_errors(cover: PixelCover, sizes: Sequence[int], capacity: int) -> li
         return float((moves**2).sum()) * length / max(trials.taken(price), 1)
 
     return [
-        _when_full(cover) if size == capacity else error_of(8 * size + HEADER_BITS)
+        _when_full(cover) if size == capacity else error_of(8 * (size + WRAPPING) + HEADER_BITS)
         for size in sizes
     ]
 

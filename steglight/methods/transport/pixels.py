@@ -36,7 +36,6 @@ SAMPLES_PER_BIT = 64
 # A short payload first tries fewer, in the smoothest tiles, and keeps them if no price there is
 # lower than FAIR_PRICE: a bit then adds a squared error of about 2 at most.
 FEWEST_SAMPLES_PER_BIT = 6
-BITS_PER_STEP = 64  # It gets one more sample a bit for every so many bits that it has.
 FAIR_PRICE = 36
 HEADER_BITS = 140  # Roughly: the low bits that a header displaces are carried too.
 PROBES_PER_TILE = 32
@@ -91,7 +90,7 @@ class PixelCover:
     def attempts(self, length: int) -> Iterator[tuple[PixelArea, Policy]]:
         length += HEADER_BITS
         ample = self._tiles_with(length * SAMPLES_PER_BIT)
-        wanted = length * min(max(length // BITS_PER_STEP, FEWEST_SAMPLES_PER_BIT), SAMPLES_PER_BIT)
+        wanted = samples_for(length)
         count = self._tiles_with(wanted)
         while True:
             # Phases after the last that is used are never predicted, by either side.
@@ -155,6 +154,11 @@ class PixelCover:
         stands_for = self.rules.allows(here) * rows * columns * len(free)
         smoothness = 256 * stands_for // (2 + abs(here - below) + abs(here - beside))
         return stands_for.mean(axis=1), smoothness.sum(axis=1)
+
+
+def samples_for(length: int) -> int:
+    """The samples that are tried first for `length` bits. From 2048 bits on, that is plenty."""
+    return length * min(max(length**2 >> 16, FEWEST_SAMPLES_PER_BIT), SAMPLES_PER_BIT)
 
 
 def _tiles(planes: Array, skipped: int, count: int) -> Array:

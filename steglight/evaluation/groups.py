@@ -117,4 +117,6 @@ def _telling_keys(groups: list[Group], ignored: tuple[str, ...]) -> list[str]:
 def _trait(group: Group, key: str) -> str:
     value = group.traits.get(key)
     stage = "training " if key.startswith(TRAINED) else ""
-    return str(value) if key.endswith("._target_") else f"{stage}{key.rpartition('.')[2]}={value}"
+    if key.endswith("._target_"):
+        return value or f"no {key.split('.')[-2]}"
+    return f"{stage}{key.rpartition('.')[2]}={value}"

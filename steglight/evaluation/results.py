@@ -95,6 +95,9 @@ class Run:
             "cost": {},
         }
         own = {"settings": settings, "per_image": rows, "baseline": None, "failure": None}
+        # The method's recipe and training images made no difference to it.
+        data = {role: part | {"digest": part["test_digest"]} for role, part in self["data"].items()}
+        own |= {"recipe": "baseline", "data": data}
         return Run(self.results | untrained | own | self["baseline"], None)
 
     def pictures(self, stage: str) -> dict[int, dict[str, Path]]:

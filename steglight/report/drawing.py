@@ -42,10 +42,13 @@ PICTURE, GAP, CAPTION = 1.3, 0.05, 0.19
 
 
 class Palette:
-    """A method has one colour throughout a report, and each of its labels one marker."""
+    """A method has one colour throughout a report, and each of its labels in a plot a marker."""
 
     def __init__(self, methods: Iterable[str]) -> None:
         self.labels: dict[str, list[str]] = {method: [] for method in methods}
+
+    def start_plot(self) -> None:
+        self.labels = {method: [] for method in self.labels}
 
     def look(self, series: Series) -> dict[str, Any]:
         if series.style == "guide":
@@ -70,6 +73,7 @@ def draw_plot(plot: Plot, palette: Palette) -> Figure:
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
     figure = Figure(layout="constrained")
+    palette.start_plot()
     legend: dict[str, Line2D] = {}
     for number, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number, xlabel=panel.x, ylabel=panel.y)
@@ -120,7 +124,9 @@ def _finish(axes: Axes, panel: Panel, title_width: int) -> None:
         axes.set_xticks(range(len(panel.ticks)), panel.ticks)
         return
     whole = all(float(x).is_integer() for series in panel.series for x in series.x)
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
+    ticks = MaxNLocator(
+        6 if whole else 4, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2
+    )
     axes.xaxis.set_major_locator(ticks)
 
 

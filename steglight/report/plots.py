@@ -77,7 +77,7 @@ def _note(start: str, panels: list[Panel]) -> str:
 
 def trade_offs(study: Study) -> Iterator[Plot]:
     """A panel for each set of images, since a curve means something on one set alone."""
-    if len(study.groups) < 2 and not study.task.published:
+    if len(study.tested) < 2 and not study.task.published:
         return
     for trade_off in study.task.trade_offs:
         x, y = trade_off.x, trade_off.y

@@ -4,9 +4,9 @@ The contract is `steglight.methods.Reversible`.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class ReversibleTask(Task):
     name = "reversible"
     title = "Reversible embedding"
     contract = Reversible
-    metrics = (
+    metrics: ClassVar[Sequence[Metric]] = (
         Metric("scr", "SCR, net (bpp)", 4, "max", scr),
         *alis_paper.RATES,
         *STEGO_METRICS,
@@ -74,11 +74,13 @@ class ReversibleTask(Task):
         Metric("wrong_payload", "Wrong payloads", 3, "min", wrong_payload),
         *alis_paper.BLOCK_COUNTS,
     )
-    headline = ("ber", "scr", "psnr")
-    curves = ("ber", "dcr", "scr", "psnr", "ssim")
+    headline: ClassVar[Sequence[str]] = ("ber", "scr", "psnr")
+    curves: ClassVar[Sequence[str]] = ("ber", "dcr", "scr", "psnr", "ssim")
     robustness = ("recovered", "wrong_payload")
-    trade_offs = (TradeOff("capacity_distortion", "Capacity against distortion", "scr", "psnr"),)
-    along = ("payload", "task.payload", "method.plane")
+    trade_offs: ClassVar[Sequence[TradeOff]] = (
+        TradeOff("capacity_distortion", "Capacity against distortion", "scr", "psnr"),
+    )
+    along: ClassVar[tuple[str, ...]] = ("payload", "task.payload", "method.plane")
     picture_titles = {
         "cover": "Cover",
         "reference": "Reference",

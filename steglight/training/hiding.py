@@ -78,9 +78,12 @@ class PairLearner(Learner):
         # The validation loss is always at full weight, so that its epochs can be compared.
         ramping = self.ramp and self.training
         ramped = min(1, RAMP_START + self.progress / self.ramp) if ramping else 1
-        loss = sum(own.values(), ramped * cover_loss + secret_loss)
+        loss, own_loss = ramped * cover_loss + secret_loss, sum(own.values())
         if self.logarithmic:
+            # A network's own terms may be negative, so they only take the logarithm's slope.
+            own_loss = own_loss / (ROUNDING_ERROR + loss.detach())
             loss = (loss / ROUNDING_ERROR).log1p()
+        loss = loss + own_loss
         terms = {**own, "loss": loss, "cover_loss": cover_loss, "secret_loss": secret_loss}
         return {name: term.mean() for name, term in terms.items()}
 

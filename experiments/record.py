@@ -54,6 +54,11 @@ for name in ("transport_shipped", "pee"):
 RUNS["mhm_kodak_10000"] = f"experiment=mhm {KODAK} payload=10000"
 for payload in ("10000", "20000"):
     RUNS[f"mhm_{payload}"] = f"experiment=mhm {STANDARD} payload={payload}"
+RUNS["transport_jpeg"] = f"experiment=transport_jpeg recipe=full {STANDARD} data.train=DATA/cid22"
+for name in ("transport_jpeg_shipped", "huang"):
+    RUNS[f"{name}_kodak"] = f"experiment={name} {KODAK} datamodule.colour=true"
+    for quality in (50, 80, 95):
+        RUNS[f"{name}_q{quality}"] = f"experiment={name} {STANDARD} data.quality={quality}"
 for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"

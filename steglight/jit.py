@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class _LightCache(FunctionCache):  # type: ignore[misc]
+class _LightCache(FunctionCache):
     """Numba's own cache loads the whole compiler and SciPy first, which takes half a second.
 
     Code that is compiled already needs only Numba's runtime. A compilation loads the rest itself.
@@ -23,19 +23,19 @@ class _LightCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         rtsys.initialize(context)
         with suppress(OSError):
-            return self._load_overload(signature, context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
         return None
 
 
 def compiled(function: Function) -> Function:
     """Compiled on first use, and kept beside the source or in the user's cache folder."""
-    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither can be written, so each process compiles for itself.
-        dispatcher._cache = _LightCache(function)
+        dispatcher._cache = _LightCache(function)  # type: ignore[no-untyped-call]
     return cast(Function, dispatcher)
 
 
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
+class _FirstCompilation(event.Listener):
     def __init__(self, announce: Callable[[], None]) -> None:
         self.pending = [announce]
 

@@ -11,7 +11,7 @@ from numba import config
 from threadpoolctl import ThreadpoolController
 
 # Numba counts the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise.
-CORES: int = min(config.NUMBA_NUM_THREADS, 8)
+CORES: int = min(config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -261,7 +261,8 @@ def verify(
     from steglight.cli import batch, folders
     from steglight.cli.manifest import Manifest
 
-    passphrase, expected = Passphrase(public, passphrase_file), manifest and Manifest(manifest)
+    passphrase = Passphrase(public, passphrase_file)
+    expected = Manifest(manifest) if manifest else None
     with working_on(model=model) as files:
         work = folders.verifying(files, sources, passphrase, expected, samples_only)
         batch.run(work, jobs, None, as_json)

@@ -38,7 +38,8 @@ class Tree:
         outputs.protect(entry.path for entry in entries if not _is_payload(entry))
         inner = [_real(folder) for folder in output_folders if folder]
         inner = [folder for folder in inner if _real(root) in folder.parents]
-        self.entries, self.passed_over = [], []
+        self.entries: list[imagefiles.Entry] = []
+        self.passed_over: list[imagefiles.Entry] = []
         for entry in entries:
             within = any(_real(entry.path).is_relative_to(folder) for folder in inner)
             (self.passed_over if within else self.entries).append(entry)

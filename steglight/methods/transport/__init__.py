@@ -43,7 +43,7 @@ class Transport:
     """
 
     def __init__(self, network: ExactPredictor | None = None) -> None:
-        self.own_model = network and _model_of(network)
+        self.own_model = None if network is None else _model_of(network)
 
     def capacity(self, cover: Image, rules: Rules | None = None, sealed: bool = False) -> int:
         try:

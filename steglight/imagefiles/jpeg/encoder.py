@@ -53,7 +53,8 @@ class Tokens:
         clean = words[1 : ends[-1] // 4 + 2].astype(">u4").view(np.uint8)
         room = np.empty(2 * (len(clean) + len(ends)), np.uint8)
         _stuff(clean, ends, room)
-        parts, start = [], 0
+        parts: list[memoryview | bytes] = []
+        start = 0
         for index, extra in stray.items():
             parts += [room[start : ends[index]].data, extra]
             start = ends[index]

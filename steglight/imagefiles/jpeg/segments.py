@@ -100,7 +100,7 @@ class Frame:
         if not height:
             raise Unsupported("a JPEG that gives its height last")
         components = tuple(
-            Sampling(name, *divmod(factors, 16), table)
+            Sampling(name, factors // 16, factors % 16, table)
             for name, factors, table in struct.iter_unpack("BBB", body[6:])
         )
         sound = all(1 <= part.across <= 4 and 1 <= part.down <= 4 for part in components)

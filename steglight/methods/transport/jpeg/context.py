@@ -110,9 +110,10 @@ def describe(
     the base and the prediction are those of the negated coefficient.
     """
     inputs = np.empty((len(samples), INPUTS), np.float32)
-    *rest, signs = np.empty((4, len(samples)), np.int64)
-    _describe(coefficients, usable_steps(steps), samples, phase, disturbance, inputs, *rest, signs)
-    return Contexts(inputs, *rest), signs
+    found = Contexts(inputs, *np.empty((3, len(samples)), np.int64))
+    signs = np.empty(len(samples), np.int64)
+    _describe(coefficients, usable_steps(steps), samples, phase, disturbance, *found, signs)
+    return found, signs
 
 
 @inlined

@@ -4,9 +4,9 @@ from functools import cache
 
 from steglight.methods.transport.exact_predictor import ExactPerceptron, frequencies_of
 from steglight.methods.transport.jpeg import context
-from steglight.methods.transport.model import NUMBER_BITS, WEIGHTS
+from steglight.methods.transport.model import NUMBER_BITS
 from steglight.methods.transport.spreading import Tables
-from steglight.nets.modelfile import ModelFile
+from steglight.nets.modelfile import WEIGHTS, ModelFile
 
 # A released model stays here for ever, since its stegos need it. Senders use DEFAULT.
 SHIPPED = {0x2FA: "transport-jpeg-1"}

@@ -9,7 +9,7 @@ from steglight.methods.transport.spreading import Tables
 from steglight.nets.modelfile import WEIGHTS, ModelFile
 
 # A released model stays here for ever, since its stegos need it. Senders use DEFAULT.
-SHIPPED = {0x2FA: "transport-jpeg-1"}
+SHIPPED = {0xA15: "transport-jpeg-1"}
 DEFAULT = "transport-jpeg-1"
 
 

@@ -113,8 +113,10 @@ class JpegDocument:
         style = Style.read(undo) if undo else self._style[0]
         changed = self._with(carrier).without_further_tables(style)
         data = changed.write(style)
+        # A stego must hold its original's tables, unless those can be found again.
+        tables = not (undo or style.optimal)
         try:
-            faithful = Jpeg.read(data).without_further_tables(style).is_like(changed, style)
+            faithful = Jpeg.read(data).without_further_tables(style).is_like(changed, tables)
         except BadImage:
             faithful = False
         if not faithful:

@@ -65,12 +65,14 @@ def test_the_second_picture_is_still_found():
 
 
 @pytest.mark.parametrize("kind", ["grey", "4:1:1", "YCCK", "own tables", "progressive restarts"])
-def test_the_mark_outlives_jpegtran(kind):
+def test_the_mark_outlives_jpegtran(steglight, kind):
     cover = KINDS[kind]()
     stego = embed(cover)
     for options in ("-optimize", "-progressive", "-copy none -restart 1"):
-        payload, restored = extract(tool("jpegtran", stego, *options.split()).stdout)
-        assert payload == PAYLOAD and np.array_equal(pixels(restored), pixels(cover))
+        Path("a.jpg").write_bytes(tool("jpegtran", stego, *options.split()).stdout)
+        row = steglight("extract", "a.jpg", "--restore", "back.jpg", "--force", "--json").json
+        assert row["payload"] == PAYLOAD.decode() and row["restores"] in ("bytes", "content")
+        assert np.array_equal(load("back.jpg"), pixels(cover))
 
 
 def test_a_change_to_any_one_coefficient_is_caught():

@@ -138,7 +138,7 @@ def test_a_mutated_file_is_refused_or_read_and_written_faithfully():
         style, exact = jpeg.find_style(file)
         again = jpeg.write(style)
         assert (again == file) == exact
-        assert Jpeg.read(again).without_further_tables(style).is_like(jpeg, style)
+        assert Jpeg.read(again).without_further_tables(style).is_like(jpeg, not style.optimal)
     assert rounds / 20 < read < rounds / 2
 
 

@@ -79,11 +79,11 @@ class Jpeg:
         """Undo what writing a stego in `style` added to the original's Huffman tables."""
         return replace(self, scans=tuple(writer.without_further_tables(self.scans, style)))
 
-    def is_like(self, other: "Jpeg", style: Style) -> bool:
-        """Whether the two have the same blocks, and would give the same bytes in `style`."""
+    def is_like(self, other: "Jpeg", tables: bool) -> bool:
+        """Whether the two have the same blocks and all else, their Huffman `tables` too or not."""
 
         def kept(jpeg: Jpeg) -> list[object]:
-            segments = [part for part in jpeg._segments if part.marker != DHT or not style.optimal]
+            segments = [part for part in jpeg._segments if tables or part.marker != DHT]
             return [segments, [scan.remains.stray for scan in jpeg.scans], jpeg.trailer]
 
         same = np.array_equal(self.blocks.view(np.int64), other.blocks.view(np.int64))

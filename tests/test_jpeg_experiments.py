@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from conftest import QUIET, results_of
+from conftest import QUIET, load, results_of
 from jpegs import PHOTO, saved
 from skimage import data
 
@@ -95,3 +95,13 @@ def test_a_run_trains_a_model_that_the_commands_take(steglight, attempt):
     attempt("embed", "a.png", "-m", "ID", "-o", "b.png", "--public", "--model", "run").fails_with(
         "JPEG"
     )
+
+
+def test_the_shipped_model_keeps_its_quality_on_the_standard_images(shared):
+    task, method = JpegTask(payload=10_000), JpegTransport()
+    figures = [
+        task.round_trip(method, method, Case(0, path.name, load(path)), validating=True).metrics
+        for path in sorted((shared / "standard").iterdir())
+    ]
+    assert np.mean([each["psnr"] for each in figures]) >= 49.5
+    assert np.mean([each["file_growth"] for each in figures]) <= 8500

@@ -4,7 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
-from conftest import in_new_process, load
+from conftest import in_new_process, in_process, load
 from pytorch_lightning.plugins import TorchSyncBatchNorm
 from skimage import data
 
@@ -105,9 +105,8 @@ def test_chunks_do_not_change_a_transport_stego(colour, monkeypatch):
 def test_an_old_machine_reads_and_writes_the_same_stego(trained, colour, model):
     folder = model and trained(model)
     options = ["--public", *(["--model", folder] if model else [])]
-    stego = steglight.embed(colour, b"x" * 200, passphrase=None, model=folder)
-    for name, image in (("cover.png", colour), ("stego.png", stego)):
-        PIL.Image.fromarray(image).save(name)
+    PIL.Image.fromarray(colour).save("cover.png")
+    assert in_process("embed", "cover.png", "-m", "x" * 200, "-o", "stego.png", *options) == 0
     outcome = in_new_process(
         "extract", "stego.png", "--restore", "back.png", *options, env=OLD_MACHINE
     )
@@ -115,7 +114,7 @@ def test_an_old_machine_reads_and_writes_the_same_stego(trained, colour, model):
     in_new_process(
         "embed", "cover.png", "-m", "x" * 200, "-o", "again.png", *options, env=OLD_MACHINE
     )
-    assert np.array_equal(load("again.png"), stego)
+    assert np.array_equal(load("again.png"), load("stego.png"))
 
 
 def test_the_networks_are_those_of_the_papers_tables():

@@ -52,7 +52,8 @@ def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path,
     steglight(
         f"ckpt={jobs[0]}", "data.size=64", channels, "wandb.mode=disabled", "hydra.run.dir=alone"
     )
-    assert "refused@posted" in results_of("alone")["metrics"]
+    # So brief a training leaves ALIS no room, but its baseline has some.
+    assert "refused@posted" in Path("alone/per_image.csv").read_text()
     assert Path("alone/per_image.csv").read_text() == (jobs[0] / "per_image.csv").read_text()
 
 

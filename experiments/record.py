@@ -3,7 +3,7 @@
     python experiments/record.py DATA RUNS [PATTERN ...]
 
 DATA holds the image folders that docs/results.md lists. A run that is already finished in RUNS is
-only copied. The runs that need a GPU are made by gpu.py.
+only copied. Those in GPU_RUNS are made only by name, as gpu.py does.
 """
 
 import json
@@ -22,7 +22,10 @@ ALL_GREY = "data=folder data.test=[DATA/standard,DATA/kodak,DATA/bossbase]"
 VOC = "data=folder data.test=DATA/voc secrets=folder"
 PAIRS = f"{VOC} secrets.test=DATA/resisc45/test"
 TRAINED_PAIRS = f"{PAIRS} data.train=DATA/bsds secrets.train=DATA/resisc45/train"
-LONG = "datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
+FREE_GREY = f"{STANDARD} data.train=DATA/cid22"
+FREE_PAIRS = f"{PAIRS} data.train=DATA/cid22 secrets.train=DATA/cid22"
+PLAIN_LOSS = "optimizer=soap module.logarithmic=false module.cover_coarse=0 datamodule.jitter=false"
+LONG = f"{PLAIN_LOSS} datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 
 RUNS = {
     "transport": f"experiment=transport recipe=paper {STANDARD} "
@@ -30,8 +33,15 @@ RUNS = {
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
-    "baluja": f"experiment=baluja {TRAINED_PAIRS}",
+    "baluja": f"experiment=baluja {TRAINED_PAIRS} {PLAIN_LOSS}",
     "tdhn_sample": "experiment=tdhn",
+    "alis_sample": "experiment=alis_beta3",
+    "tdhn_full": f"experiment=tdhn recipe=full {FREE_PAIRS}",
+    "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_full {FREE_PAIRS} "
+    "module.secret_mse=0.35 module.ramp=0 module.decay=1 module.optimizer.lr=2e-4 "
+    "trainer.max_epochs=1 datamodule.steps=1500",
+    "hinet_seed0": f"experiment=hinet {TRAINED_PAIRS} seed=0",
+    "udh": f"experiment=udh {TRAINED_PAIRS}",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
     "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
     "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=2650 "
@@ -39,7 +49,7 @@ RUNS = {
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
 for seed in range(3):
-    RUNS[f"tdhn_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} seed={seed}"
+    RUNS[f"tdhn_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} {PLAIN_LOSS} seed={seed}"
 for name in ("tdhn_long", "baluja_long"):
     RUNS[f"{name}_aid"] = f"ckpt=RUNS/{name} {VOC} secrets.test=DATA/aid"
 for plane in range(1, 5):
@@ -47,6 +57,24 @@ for plane in range(1, 5):
     RUNS[f"alis_beta{plane}"] = f"ckpt=RUNS/alis_beta{plane}_standard {ALL_GREY}"
     for name in ("locvar", "rs"):
         RUNS[f"{name}_beta{plane}"] = f"experiment={name}_beta{plane} {ALL_GREY}"
+COMPACT = f"{FREE_GREY} module.adversarial=none"
+MIXED = f"{COMPACT} datamodule.unjittered=0.5 trainer.max_epochs=2"
+for plane in range(1, 4):
+    RUNS[f"alis_beta{plane}_shipped"] = (
+        f"experiment=alis_beta{plane} {MIXED} datamodule.steps=2500"
+    )
+# At plane 4 whole regions are in doubt, so its generator sees further and learns for longer.
+RUNS["alis_beta4_first"] = (
+    f"experiment=alis_beta4 {COMPACT} optimizer=soap_merged datamodule.crop=48 "
+    "network.dilations=[1,2,4,8,2,1] datamodule.batch_size=4 datamodule.grain=3 "
+    "datamodule.jitter=false trainer.max_epochs=4 datamodule.steps=1500"
+)
+RUNS["alis_beta4_shipped"] = (
+    f"experiment=alis_beta4 init=RUNS/alis_beta4_first {MIXED} optimizer=soap_merged "
+    "datamodule.crop=48 module.optimizer.lr=1e-3 module.decay=0.9 "
+    "datamodule.steps=1100"
+)
+RUNS["alis_soft_beta3"] = f"experiment=alis_soft_beta3 ckpt=shipped {STANDARD}"
 for name in ("transport_shipped", "pee"):
     RUNS[f"{name}_kodak_10000"] = f"experiment={name} {KODAK} payload=10000"
     for payload in ("10000", "20000", "0.5bpp"):
@@ -63,14 +91,26 @@ for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"
 
-# With so few images, an epoch is made many passes long, and ALIS gets jitter against memorising.
+# These take an hour or more of one core each, or minutes of a GPU. They go from short to long.
 GPU_RUNS = {
+    f"alis_beta{plane}_full": f"experiment=alis_beta{plane} recipe=full {FREE_GREY}"
+    for plane in (3, 1, 2, 4)
+}
+GPU_RUNS |= {
+    "tdhn_unfolded": f"experiment=tdhn recipe=full {FREE_PAIRS} network.fold=1 "
+    "network.checkerboard=true module.cover_coarse=4",
+    "hinet_full": f"experiment=hinet recipe=full {FREE_PAIRS}",
+    **{
+        f"hinet_{name}": f"experiment=hinet recipe=full {FREE_PAIRS} datamodule.crop=48 "
+        f"module.channels=[{name}] channels=[{name}]"
+        for name in ("jpeg80", "noise10")
+    },
+    # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "
     "data.train=[DATA/cid22,DATA/sipi-misc,DATA/bsds] datamodule.jitter=true "
     "trainer.max_epochs=10 datamodule.steps=800",
     "tdhn_paper": f"experiment=tdhn recipe=paper {TRAINED_PAIRS} "
     "trainer.max_epochs=10 datamodule.steps=800",
-    "tdhn_paper_aid": f"ckpt=RUNS/tdhn_paper {VOC} secrets.test=DATA/aid",
 }
 
 
@@ -90,6 +130,6 @@ def record(name, data, runs):
 if __name__ == "__main__":
     data, runs, *patterns = sys.argv[1:]
     RESULTS.mkdir(exist_ok=True)
-    for name in RUNS:
+    for name in RUNS | GPU_RUNS if patterns else RUNS:
         if any(fnmatch(name, pattern) for pattern in patterns or ["*"]):
             record(name, Path(data).absolute(), Path(runs).absolute())

@@ -1,4 +1,5 @@
 # @package _global_
+outlook: This recipe has not yet been run to its end, so what it reaches is unknown.
 network:
   widths: [32, 16, 16]
 module:

@@ -62,9 +62,9 @@ class ImageData(LightningDataModule, ABC):
     """Batches of random crops, and whole images for the round trips.
 
     `steps` is the length of an epoch; by default it is one pass over the training images. `turns`
-    flips and rotates the crops, `jitter` changes their tones, and `grain` is the strongest noise
-    that is added to them, in levels. `last_epoch` gives the epoch of that `number`, counted from 1,
-    a `crop` and a `batch_size` of its own.
+    flips and rotates the crops, `jitter` changes the tones of all but the share `unjittered`,
+    and `grain` is the strongest noise that is added, in levels. `last_epoch` gives the epoch of
+    that `number`, counted from 1, a `crop` and a `batch_size` of its own.
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class ImageData(LightningDataModule, ABC):
         jitter: bool = False,
         turns: bool = True,
         grain: float = 0,
+        unjittered: float = 0,
         last_epoch: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
@@ -96,6 +97,7 @@ class ImageData(LightningDataModule, ABC):
         self.jitter = jitter
         self.turns = turns
         self.grain = grain
+        self.unjittered = unjittered
         self.last_epoch = dict(last_epoch or {})
         self.ahead = 0
 
@@ -182,7 +184,9 @@ class ImageData(LightningDataModule, ABC):
                 orders[lap] = np.random.default_rng(key).permutation(len(images))
             random = np.random.default_rng((self.seed, stream, epoch, place, 1))
             crop = augment.turned_crop(images[orders[lap][at]], side, random, self.turns)
-            crop = augment.jittered(crop, random) if self.jitter else crop
+            # Jitter hides that real flat areas are mostly pure white or black, so some go without.
+            if self.jitter and not (self.unjittered and random.random() < self.unjittered):
+                crop = augment.jittered(crop, random)
             crops.append(augment.grainy(crop, self.grain, random) if self.grain else crop)
         # Left alone, the batch would follow its crops' strides, and other strides compile again.
         batch = np.empty((len(crops), *crops[0].shape), np.uint8)

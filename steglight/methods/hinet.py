@@ -23,9 +23,8 @@ LARGEST_LOG_SCALE = 2
 def haar(squares: Tensor) -> Tensor:
     """Mixes each four channels, the pixels of a 2×2 square. It is its own inverse."""
     first, second, third, fourth = (squares[:, start::4] for start in range(4))
-    sums, differences = (first + second, third + fourth), (first - second, third - fourth)
-    bands = sums[0] + sums[1], differences[0] + differences[1]
-    bands += sums[0] - sums[1], differences[0] - differences[1]
+    upper, lower = (first + second, first - second), (third + fourth, third - fourth)
+    bands = upper[0] + lower[0], upper[1] + lower[1], upper[0] - lower[0], upper[1] - lower[1]
     return torch.stack(bands, dim=2).flatten(1, 2) / 2
 
 
@@ -107,7 +106,7 @@ class HiNet(HidingPair):
         subbands = self._subbands(stego)
         sides = subbands, self.latent * self._noise(subbands)
         for coupling in reversed(self.couplings):
-            sides = coupling.inverse(*sides)
+            sides = coupling.inverse(*sides)  # type: ignore[operator]
         return self._image(sides[1])
 
     def losses(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:

@@ -69,7 +69,8 @@ class UDH(HidingPair):
         features = self.decoder[-1](skips.pop())
         for level in reversed(self.decoder[:-1]):
             features = level(torch.cat([features, skips.pop()], dim=1))
-        return cover + features.float().tanh() * (self.amplitude / 255)
+        residual: Tensor = features.float().tanh() * (self.amplitude / 255)
+        return cover + residual
 
     def reveal(self, stego: Tensor) -> Tensor:
         logits = self.revealer(self.folding.features(stego)).float()

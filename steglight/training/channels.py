@@ -14,7 +14,7 @@ from steglight.evaluation.channels import Channel
 from steglight.evaluation.metrics import LUMA
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def through(channel: Channel, stegos: Tensor) -> Tensor:
     """`(N, 3, H, W)` in [0, 1] as they really arrive. The randomness is torch's."""
     return torch.cat([_one_through(channel, stego[None]) for stego in stegos.clamp(0, 1)])
@@ -53,7 +53,7 @@ def _compress(image: Tensor, *_: object) -> Tensor:
 def _crop(image: Tensor, strength: float, random: Generator) -> Tensor:
     """The real crop picks the window, from an image of the pixels' own places."""
     places = np.arange(image[0, 0].numel()).reshape(image.shape[2:])
-    window = channels.crop(places, strength, random)  # type: ignore[arg-type]
+    window = channels.crop(places, strength, random)
     return image.flatten(2)[:, :, torch.tensor(window, device=image.device)]
 
 

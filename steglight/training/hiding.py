@@ -113,7 +113,9 @@ class PairLearner(Learner):
         if self.noise:
             stego = stego + torch.randn_like(stego) * (self.noise / 255)
         if self.channels:
-            return through(self.channels[int(torch.randint(len(self.channels), ()))], stego)
+            channel = self.channels[int(torch.randint(len(self.channels), ()))]
+            arrived: Tensor = through(channel, stego)
+            return arrived
         if not self.rounding:
             return stego
         stego = stego.clamp(0, 1)

@@ -3,6 +3,7 @@ defaults:
   - /generator: unet
   - /optimizer: soap_merged
 
+outlook: This recipe has not yet been run to its end, so what it reaches is unknown.
 network:
   graded: true
   outer_levels: 3
@@ -18,6 +19,7 @@ datamodule:
   crop: 32
   steps: 400
   jitter: true
+  unjittered: 0.5
   grain: 3
   # The whole U-Net learns here, on whole tiles.
   last_epoch:

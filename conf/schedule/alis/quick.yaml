@@ -14,6 +14,7 @@ datamodule:
   crop: 32
   steps: 300
   jitter: true
+  unjittered: 0
   grain: 0
 trainer:
   max_epochs: 10

@@ -131,7 +131,8 @@ def _chances_by_level() -> Array:
     exact = Context(prec=30)
     odds = (exact.exp(Decimal((level + 0.5) / LEVELS_PER_UNIT)) for level in range(LEVELS))
     scaled = [int(exact.divide(1 << CHANCE_BITS, exact.add(1, each))) for each in odds]
-    return np.array(scaled) / (1 << CHANCE_BITS)
+    chances: Array = np.array(scaled) / (1 << CHANCE_BITS)
+    return chances
 
 
 def _chances(sureness: Array, trust: int) -> Array:

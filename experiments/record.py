@@ -60,9 +60,7 @@ for plane in range(1, 5):
 COMPACT = f"{FREE_GREY} module.adversarial=none"
 MIXED = f"{COMPACT} datamodule.unjittered=0.5 trainer.max_epochs=2"
 for plane in range(1, 4):
-    RUNS[f"alis_beta{plane}_shipped"] = (
-        f"experiment=alis_beta{plane} {MIXED} datamodule.steps=2500"
-    )
+    RUNS[f"alis_beta{plane}_shipped"] = f"experiment=alis_beta{plane} {MIXED} datamodule.steps=2500"
 # At plane 4 whole regions are in doubt, so its generator sees further and learns for longer.
 RUNS["alis_beta4_first"] = (
     f"experiment=alis_beta4 {COMPACT} optimizer=soap_merged datamodule.crop=48 "

@@ -122,7 +122,8 @@ def record(name, data, runs):
     results = run.results | {"overrides": words, "command": f"steglight {shlex.join(words)}"}
     if len(run.rows) <= 6:
         results["per_image"] = json.loads(run.rows.to_json(orient="records"))
-    (RESULTS / f"{name}.json").write_text(json.dumps(results, indent=1) + "\n")
+    text = json.dumps(results, indent=1).replace(f"{runs}/", "RUNS/")
+    (RESULTS / f"{name}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":

@@ -92,8 +92,7 @@ def test_the_inner_levels_join_without_changing_what_the_outer_ones_learnt():
     for _ in range(3):
         (network(image[..., :32, :32]) - 1).square().mean().backward()
         optimizer.step()
-    for layer in network.modules():
-        layer.training = layer is network
+    network.eval()
     whole, outer = network(image), network(image[..., :128])
     assert whole.std() > 0.01
     torch.testing.assert_close(whole[..., :96], outer[..., :96])

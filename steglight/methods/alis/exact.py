@@ -110,6 +110,7 @@ class ExactGenerator(nn.Module):
         """`examples` set the activations' ranges. Without them, stored values must be loaded."""
         super().__init__()
         self.generator = copy.deepcopy(generator).eval()
+        self.generator.whole = True
         largest = {} if examples is None else _largest_inputs(self.generator, examples)
         signed = self.generator.sign_layer()
         for parent in list(self.generator.modules()):

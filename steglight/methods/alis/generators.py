@@ -40,6 +40,8 @@ class Generator(Network):
 
     tile: int
     halo: int
+    # The exported form is whole. In floats, a small crop may go through only a part of the network.
+    whole = False
     stores_weights = False
 
     def __init__(self, plane: int) -> None:
@@ -152,7 +154,7 @@ class UNet(Generator):
 
     def forward(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]
-        levels = self.outer_levels if self.training and width < self.tile else LEVELS
+        levels = LEVELS if self.whole or width >= self.tile else self.outer_levels
         margins = (0, -width % 2**levels, 0, -height % 2**levels)
         features = pad(other_planes(image, self.plane), margins, mode="replicate")
         skips = []

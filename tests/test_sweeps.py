@@ -86,6 +86,7 @@ def test_two_torchrun_nodes_finish_one_run():
     with ThreadPoolExecutor() as pool:
         list(pool.map(node, (0, 1)))
     (run,) = Path().glob("outputs/*/*")
+    assert len(list(run.glob("pictures/test-*"))) == 3
     assert results_of(run)["hardware"]["processes"] == 2
     assert len(list(Path().rglob("offline-run-*"))) == 1
 

@@ -167,7 +167,7 @@ def _own_gpu(sweep: Path, wanted: bool) -> Iterator[dict[str, str]]:
 
 
 def _run_folder(name: str, day: str, time: str) -> str:
-    # Ranks that torchrun starts would each make a folder by their own clock. Only the first writes.
+    # Ranks that torchrun starts would each make a folder by their own clock. Only the first does.
     return f"outputs/{day}/{time}_{_slug(name)}" if is_first_rank() else "outputs"
 
 

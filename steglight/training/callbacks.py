@@ -106,11 +106,19 @@ class Recorder(Checkpoint):
                 raise BadSetting(f"{figure} is not logged; these are: {', '.join(sorted(known))}")
 
 
-class Pictures(Callback):
-    """Writes those of the first validation case and the first test cases, and shows them to W&B."""
+class Writer(Callback):
+    """Every rank writes the files of its own cases, into the first rank's `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        # Ranks that torchrun or srun starts do not know which folder the first one chose.
+        self.folder = Path(trainer.strategy.broadcast(str(self.folder)))
+
+
+class Pictures(Writer):
+    """Writes those of the first validation case and the first test cases, and shows them to W&B."""
 
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Case, batch_idx: int, *_: Any
@@ -143,11 +151,11 @@ class Pictures(Callback):
                 logger.experiment.log({"epoch": module.epoch, **images})
 
 
-class Stegos(Callback):
+class Stegos(Writer):
     """Writes every test stego whole, named by its row in per_image.csv and by its images."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder / STEGOS
+        super().__init__(folder / STEGOS)
 
     def on_test_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Case, batch_idx: int, *_: Any

@@ -34,6 +34,16 @@ class Hiding(Protocol):
     def reveal(self, stego: Image) -> Image: ...
 
 
+class Message(Protocol):
+    """Hides bytes, with no promise to restore the cover. Both sides are built with one key."""
+
+    def embed(self, cover: Image, payload: bytes) -> Image:
+        """Return the stego, or raise `NoRoom`."""
+
+    def extract(self, image: Image) -> bytes:
+        """Return the payload, or raise `NoPayload`. A channel may have changed the size."""
+
+
 @dataclass
 class Findings:
     """Named figures and 8-bit pictures about one image."""

@@ -17,7 +17,7 @@ from steglight.evaluation.exhibits import Exhibit
 from steglight.evaluation.metrics import STEGO_METRICS, Metric
 from steglight.imagefiles.jpeg import Jpeg, Style
 from steglight.methods.dct import ReversibleInJpeg
-from steglight.tasks import reversible
+from steglight.tasks import payloads, reversible
 from steglight.tasks.base import Case, TradeOff, Values
 from steglight.tasks.reversible import ReversibleTask
 from steglight.tasks.study import Study
@@ -34,11 +34,11 @@ class JpegTask(ReversibleTask):
     title = "Reversible embedding in JPEG files"
     suffix = ".jpg"
     metrics = (
-        Metric("scr", "SCR, net (bpp)", 4, "max", reversible.scr),
+        Metric("scr", "SCR, net (bpp)", 4, "max", payloads.scr),
         *STEGO_METRICS,
         Metric("file_growth", "File growth (bits)", 0, "min", file_growth),
         Metric("recovered", "Recovered", 3, "max", reversible.recovered),
-        Metric("wrong_payload", "Wrong payloads", 3, "min", reversible.wrong_payload),
+        Metric("wrong_payload", "Wrong payloads", 3, "min", payloads.wrong_payload),
     )
     headline = ("psnr", "file_growth")
     curves = ("psnr", "file_growth")

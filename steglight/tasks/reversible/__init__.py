@@ -3,47 +3,21 @@
 The contract is `steglight.methods.Reversible`.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from steglight.arrays import Image
-from steglight.errors import BadSetting, NoRoom
+from steglight.errors import NoRoom
 from steglight.evaluation.exhibits import Exhibit
 from steglight.evaluation.groups import Group
 from steglight.evaluation.metrics import STEGO_METRICS, Metric
 from steglight.methods import Reversible
 from steglight.tasks.base import Case, Task, TradeOff, Values
+from steglight.tasks.payloads import Payload, bounded, scr, wrong_payload
 from steglight.tasks.reversible import alis_paper
 from steglight.tasks.study import Study
-
-
-@dataclass(frozen=True)
-class Payload:
-    """A size in bits, or in bits for each pixel."""
-
-    amount: float
-    per_pixel: bool
-
-    @classmethod
-    def parse(cls, payload: float | str) -> "Payload":
-        try:
-            amount = float(str(payload).removesuffix("bpp"))
-        except ValueError:
-            amount = math.nan
-        if not 0 <= amount < math.inf:
-            raise BadSetting(f"a payload is bits (10000) or bits a pixel (0.5bpp), not {payload}")
-        return cls(amount, str(payload).endswith("bpp") or (type(payload) is float and payload < 8))
-
-    def __str__(self) -> str:
-        return f"{self.amount:g} bpp" if self.per_pixel else f"{self.amount:,.0f} bits"
-
-
-def scr(cover: Image, payload: bytes) -> float:
-    return float(8 * len(payload) / (cover.shape[0] * cover.shape[1]))
 
 
 def recovered(payload: bytes, extracted: bytes, cover_file: Any, restored: Any) -> bool:
@@ -54,10 +28,6 @@ def recovered(payload: bytes, extracted: bytes, cover_file: Any, restored: Any) 
         else np.array_equal(restored, cover_file)
     )
     return bool(extracted == payload and same)
-
-
-def wrong_payload(payload: bytes, extracted: bytes) -> bool:
-    return extracted != payload
 
 
 class ReversibleTask(Task):
@@ -98,15 +68,11 @@ class ReversibleTask(Task):
         self.payload = None if payload is None else Payload.parse(payload)
 
     def payload_for(self, sender: Reversible, case: Case, cover: Image) -> bytes:
-        if self.payload is None:
-            if not (size := self.capacity(sender, case.cover)):
-                raise NoRoom("the cover has no capacity")
-        else:
-            pixels = cover.shape[0] * cover.shape[1] if self.payload.per_pixel else 1
-            size = math.ceil(self.payload.amount * pixels / 8)
-        if size > cover.nbytes:
-            raise NoRoom("the payload is larger than the cover")
-        return self.random(case).bytes(size)
+        if self.payload is not None:
+            return self.random(case).bytes(self.payload.size(cover))
+        if not (size := self.capacity(sender, case.cover)):
+            raise NoRoom("the cover has no capacity")
+        return self.random(case).bytes(bounded(size, cover))
 
     def capacity(self, sender: Reversible, cover: Image) -> int:
         return sender.capacity(cover)

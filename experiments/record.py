@@ -24,6 +24,7 @@ PAIRS = f"{VOC} secrets.test=DATA/resisc45/test"
 TRAINED_PAIRS = f"{PAIRS} data.train=DATA/bsds secrets.train=DATA/resisc45/train"
 FREE_GREY = f"{STANDARD} data.train=DATA/cid22"
 FREE_PAIRS = f"{PAIRS} data.train=DATA/cid22 secrets.train=DATA/cid22"
+FREE_TDHN = f"{FREE_PAIRS} datamodule.batch_size=4 datamodule.crop=48 datamodule.jitter=true"
 PLAIN_LOSS = "optimizer=soap module.logarithmic=false module.cover_coarse=0 datamodule.jitter=false"
 LONG = f"{PLAIN_LOSS} datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 
@@ -36,11 +37,12 @@ RUNS = {
     "baluja": f"experiment=baluja {TRAINED_PAIRS} {PLAIN_LOSS}",
     "tdhn_sample": "experiment=tdhn",
     "alis_sample": "experiment=alis_beta3",
-    "tdhn_full": f"experiment=tdhn recipe=full {FREE_PAIRS}",
-    "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_full {FREE_PAIRS} "
+    "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
+    "tdhn_free": f"experiment=tdhn recipe=full {FREE_TDHN} module.secret_mse=0.8 "
+    "module.optimizer.lr=1e-3 datamodule.steps=3000",
+    "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_free {FREE_TDHN} "
     "module.secret_mse=0.35 module.ramp=0 module.decay=1 module.optimizer.lr=2e-4 "
     "trainer.max_epochs=1 datamodule.steps=1500",
-    "hinet_seed0": f"experiment=hinet {TRAINED_PAIRS} seed=0",
     "udh": f"experiment=udh {TRAINED_PAIRS}",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
     "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
@@ -50,6 +52,11 @@ RUNS = {
 }
 for seed in range(3):
     RUNS[f"tdhn_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} {PLAIN_LOSS} seed={seed}"
+    RUNS[f"hinet_seed{seed}"] = f"experiment=hinet {TRAINED_PAIRS} seed={seed}"
+ROBUST = f"experiment=hinet {TRAINED_PAIRS} datamodule.jitter=false network.low_frequency=0"
+ROBUST += " module.secret_mse=0.5 datamodule.crop=48 trainer.max_epochs=3 datamodule.steps=1300"
+RUNS["hinet_jpeg80"] = f"{ROBUST} module.channels=[jpeg80] channels=[jpeg80,jpeg90]"
+RUNS["hinet_noise10"] = f"{ROBUST} module.channels=[noise10] channels=[noise10]"
 for name in ("tdhn_long", "baluja_long"):
     RUNS[f"{name}_aid"] = f"ckpt=RUNS/{name} {VOC} secrets.test=DATA/aid"
 for plane in range(1, 5):
@@ -95,14 +102,10 @@ GPU_RUNS = {
     for plane in (3, 1, 2, 4)
 }
 GPU_RUNS |= {
-    "tdhn_unfolded": f"experiment=tdhn recipe=full {FREE_PAIRS} network.fold=1 "
-    "network.checkerboard=true module.cover_coarse=4",
-    "hinet_full": f"experiment=hinet recipe=full {FREE_PAIRS}",
-    **{
-        f"hinet_{name}": f"experiment=hinet recipe=full {FREE_PAIRS} datamodule.crop=48 "
-        f"module.channels=[{name}] channels=[{name}]"
-        for name in ("jpeg80", "noise10")
-    },
+    "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} network.fold=1 "
+    "network.checkerboard=true module.cover_coarse=4 module.optimizer.lr=1.5e-3 "
+    "datamodule.batch_size=4 trainer.max_epochs=4 datamodule.steps=1500",
+    "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "
     "data.train=[DATA/cid22,DATA/sipi-misc,DATA/bsds] datamodule.jitter=true "

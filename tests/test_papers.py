@@ -106,7 +106,7 @@ def test_the_full_recipe_ends_with_the_whole_unet_and_its_discriminator(stegligh
     assert ["train/discriminator" in row for row in results["history"]] == [False, False, True]
     assert "network.graded: True (paper: False)" in results["departures"]
     weights = torch.load("run/last.ckpt", weights_only=True)["state_dict"]
-    assert weights["network.decoder.5.0.weight"][:16].any()
+    assert weights["network.decoder.6.0.weight"][:8].any()
 
 
 def test_the_paper_recipe_says_what_it_has_reached(steglight):

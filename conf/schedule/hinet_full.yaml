@@ -1,7 +1,7 @@
 # @package _global_
-outlook: This recipe has not yet been run to its end, so what it reaches is unknown.
 network:
   blocks: 6
   growth: 24
 datamodule:
-  crop: 40
+  batch_size: 6
+  steps: 2800

@@ -27,6 +27,7 @@ from steglight.settings import check_range, check_switch, keep_plain
 from steglight.tasks import Case
 
 VALIDATION_BATCHES = 8
+FEW_IMAGES = 100
 
 
 @dataclass
@@ -62,9 +63,10 @@ class ImageData(LightningDataModule, ABC):
     """Batches of random crops, and whole images for the round trips.
 
     `steps` is the length of an epoch; by default it is one pass over the training images. `turns`
-    flips and rotates the crops, `jitter` changes the tones of all but the share `unjittered`,
-    and `grain` is the strongest noise that is added, in levels. `last_epoch` gives the epoch of
-    that `number`, counted from 1, a `crop` and a `batch_size` of its own.
+    flips and rotates the crops. `jitter` changes the tones of all but the share `unjittered`, and
+    with `few` only if there are under 100 images. `grain` is the strongest noise that is added, in
+    levels. `finish` gives the last `steps` of its `epoch`, counted from 1, a `crop` and a
+    `batch_size` of their own.
     """
 
     def __init__(
@@ -74,17 +76,18 @@ class ImageData(LightningDataModule, ABC):
         batch_size: int = 1,
         steps: int | None = None,
         crop: int = 1,
-        jitter: bool = False,
+        jitter: bool | str = False,
         turns: bool = True,
         grain: float = 0,
         unjittered: float = 0,
-        last_epoch: Mapping[str, int] | None = None,
+        finish: Mapping[str, int] | None = None,
     ) -> None:
         super().__init__()
         check_range(
             1, math.inf, batch_size=batch_size, crop=crop, steps=1 if steps is None else steps
         )
         check_range(0, math.inf, grain=grain)
+        jitter = len(covers.train) < FEW_IMAGES if jitter == "few" else jitter
         check_switch(jitter=jitter, turns=turns)
         self.save_hyperparameters(ignore=["covers", "source", "secrets"], logger=False)
         keep_plain(self.hparams)
@@ -98,7 +101,7 @@ class ImageData(LightningDataModule, ABC):
         self.turns = turns
         self.grain = grain
         self.unjittered = unjittered
-        self.last_epoch = dict(last_epoch or {})
+        self.finish = dict(finish or {})
         self.ahead = 0
 
     @abstractmethod
@@ -121,7 +124,7 @@ class ImageData(LightningDataModule, ABC):
                     f"there are no {role} to train on, once test and validation images are set "
                     f"aside: give more in {key}.train=DIR, or test a model with ckpt=RUN_DIR"
                 )
-        for size in (self.batch_size, self.last_epoch.get("batch_size", 0)):
+        for size in (self.batch_size, self.finish.get("batch_size", 0)):
             if size % devices:
                 raise BadSetting(
                     f"the batch size, {size}, is shared by all devices, "
@@ -139,7 +142,7 @@ class ImageData(LightningDataModule, ABC):
         held = copy.copy(self)
         held.splits = {role: replace(s, train=s.for_loss) for role, s in self.splits.items()}
         vars(held).update(held.splits)
-        held.steps, held.last_epoch = min(self.steps, VALIDATION_BATCHES), {}
+        held.steps, held.finish = min(self.steps, VALIDATION_BATCHES), {}
         held.jitter, held.grain = False, 0
         return held
 
@@ -173,7 +176,8 @@ class ImageData(LightningDataModule, ABC):
 
     def crops(self, images: ImageSet, stream: int, epoch: int, step: int, share: slice) -> Tensor:
         """`(N, bands, crop, crop)` uint8. Each `stream` takes its images in its own order."""
-        own = self.last_epoch if self.last_epoch.get("number") == epoch + 1 else {}
+        left = self.steps - step if self.finish.get("epoch") == epoch + 1 else math.inf
+        own = self.finish if left <= self.finish.get("steps", 0) else {}
         size, side = own.get("batch_size", self.batch_size), own.get("crop", self.crop)
         crops = []
         orders = {}

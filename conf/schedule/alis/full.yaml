@@ -3,10 +3,9 @@ defaults:
   - /generator: unet
   - /optimizer: soap_merged
 
-outlook: This recipe has not yet been run to its end, so what it reaches is unknown.
 network:
   graded: true
-  outer_levels: 3
+  outer_levels: 2
 module:
   reconstruction: l1
   discriminator_width: 64
@@ -15,18 +14,19 @@ module:
   optimizer:
     lr: 2e-3
 datamodule:
-  batch_size: 48
+  batch_size: 32
   crop: 32
-  steps: 400
+  steps: 1500
   jitter: true
   unjittered: 0.5
   grain: 3
   # The whole U-Net learns here, on whole tiles.
-  last_epoch:
-    number: ${trainer.max_epochs}
+  finish:
+    epoch: ${trainer.max_epochs}
+    steps: 60
     crop: 256
     batch_size: 4
 trainer:
-  max_epochs: 25
+  max_epochs: 4
 tuning:
   workers: gpu

@@ -5,7 +5,7 @@ defaults:
 module:
   cover_ssim: 0
   secret_ssim: 0
-  secret_mse: 0.8
+  secret_mse: 0.4
   cover_coarse: 1
   logarithmic: true
   ramp: 0.03
@@ -13,12 +13,12 @@ module:
   decay: 0.8
   clip_norm: 1
   optimizer:
-    lr: 1e-3
+    lr: 7e-4
 datamodule:
-  batch_size: 4
-  crop: 48
-  steps: 3000
-  jitter: true
+  batch_size: 8
+  crop: 32
+  steps: 4000
+  jitter: few # With enough pictures, their own colours are worth more.
   turns: true
 trainer:
   max_epochs: 10

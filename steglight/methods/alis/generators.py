@@ -5,11 +5,12 @@ swapping the convolutions for exact ones (`exact.py`) makes the whole network ex
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import cycle, islice, pairwise, product
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, relu
+from torch.nn.functional import conv_transpose2d, pad, relu
 
 from steglight.errors import BadSetting
 from steglight.methods.alis.exact import ExactGenerator
@@ -17,7 +18,9 @@ from steglight.nets.modelfile import ModelFile
 from steglight.nets.network import Network, arrays_of, loaded, model_file
 
 LEVELS = 8
-GRADED_GAIN = 0.05
+GRADED_GAIN = 4
+# In units of the predicted plane's place value.
+KNOTS = (-3, -1.5, -0.75, -0.25, 0.25, 0.75, 1.5, 3)
 
 
 def other_planes(image: Tensor, plane: int) -> Tensor:
@@ -85,22 +88,29 @@ def _doubling(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
 
 
 @torch.no_grad()
-def _grade(weight: Tensor, plane: int) -> None:
-    """Each filter becomes one random kernel of zero mean, times each plane's place value.
+def _grade(first: nn.Module, second: nn.Module, plane: int) -> None:
+    """Starts two layers as bounded functions of the differences between neighbouring pixels.
 
-    The kernels come in opposite pairs, so that together their ReLUs pass a linear function.
+    Each filter of the first is one difference, made from the planes by their place values, and
+    bends at one of the `KNOTS`. The second's weights on one difference sum to zero, so the slopes
+    cancel far from the knots, and a strong edge cannot drown the small steps that tell the bit.
     """
-    kernels = torch.randn_like(weight[:, :1])
-    kernels[1::2] = -kernels[:-1:2]
-    kernels -= kernels.mean((2, 3), keepdim=True)
-    values = torch.tensor([2.0**place for place in range(8) if place != plane - 1])
-    weight.copy_(GRADED_GAIN * kernels * values[:, None, None])
+    weight, bias = first.get_parameter("weight").zero_(), first.get_parameter("bias")
+    # The planes are ±1, so each counts half.
+    values = torch.tensor([2.0 ** (place - plane) for place in range(8) if place != plane - 1])
+    filters = cycle(product(((0, 1), (1, 0)), (1, 2), (1, 2), KNOTS))
+    for index, ((down, right), row, column, knot) in enumerate(islice(filters, len(weight))):
+        weight[index, :, row, column] = -GRADED_GAIN * values
+        weight[index, :, row + down, column + right] = GRADED_GAIN * values
+        bias[index] = GRADED_GAIN * knot
+    for group in second.get_parameter("weight").split(len(KNOTS), dim=1):
+        group -= group.mean(1, keepdim=True)
 
 
 class UNet(Generator):
     """Table 2 of the paper. It sees all of a 256² tile, so tiles do not overlap.
 
-    `graded` starts the first layer as high-pass filters on the planes' weighted sum. From Xavier's
+    `graded` starts the first layer as differences of the planes' weighted sum. From Xavier's
     start, it would first have to find the ratios 1 : 2 : 4 : … by itself. In training, crops under
     a tile's size pass through the `outer_levels` alone: the task is local, so those learn most.
     """
@@ -117,8 +127,8 @@ class UNet(Generator):
     ) -> None:
         super().__init__(plane)
 
-        if outer_levels not in range(1, LEVELS + 1):
-            raise BadSetting(f"the outer levels are from 1 to {LEVELS}, not {outer_levels}")
+        if outer_levels not in range(2, LEVELS + 1):
+            raise BadSetting(f"the outer levels are from 2 to {LEVELS}, not {outer_levels}")
         self.outer_levels = outer_levels
         widths = [width * factor for factor in (1, 2, 4, 8, 8, 8, 8)]
         self.encoder = nn.ModuleList(
@@ -141,7 +151,7 @@ class UNet(Generator):
         )
         initialise_xavier(self)
         if graded:
-            _grade(self.get_parameter("encoder.0.0.weight"), plane)
+            _grade(self.sign_layer(), self.get_submodule("encoder.1.0"), plane)
             # A random last layer would saturate the tanh at every edge, where it then cannot learn.
             nn.init.zeros_(self.get_parameter(f"decoder.{LEVELS - 1}.0.weight"))
         if outer_levels < LEVELS:
@@ -161,12 +171,20 @@ class UNet(Generator):
         for layer in list(self.encoder)[:levels]:
             features = layer(features)
             skips.append(features)
-        features = self.decoder[0](skips.pop()) if levels == LEVELS else torch.zeros_like(features)
+        innermost = self.decoder[0] if levels == LEVELS else partial(self._from_skip_alone, levels)
+        features = innermost(skips.pop())
         for layer in list(self.decoder)[-len(skips) :]:
             features = layer(torch.cat([features, skips.pop()], dim=1))
         # The table ends in tanh(z), which is 2 sigmoid(2z) - 1.
         logits: Tensor = 2 * features[:, :, :height, :width]
         return logits
+
+    def _from_skip_alone(self, level: int, skip: Tensor) -> Tensor:
+        """That level's decoding layer, without the weights that hear the inner levels."""
+        conv, *rest = self.decoder[LEVELS - level].children()
+        weight = conv.get_parameter("weight")[skip.shape[1] :]
+        features: Tensor = nn.Sequential(*rest)(conv_transpose2d(skip, weight, stride=2, padding=1))
+        return features
 
 
 class Compact(Generator):

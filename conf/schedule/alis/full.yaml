@@ -16,17 +16,17 @@ module:
 datamodule:
   batch_size: 32
   crop: 32
-  steps: 1500
+  steps: 2000
   jitter: true
   unjittered: 0.5
   grain: 3
   # The whole U-Net learns here, on whole tiles.
   finish:
     epoch: ${trainer.max_epochs}
-    steps: 60
+    steps: 40
     crop: 256
     batch_size: 4
 trainer:
-  max_epochs: 4
+  max_epochs: 3
 tuning:
   workers: gpu

@@ -165,6 +165,10 @@ class UNet(Generator):
     def forward(self, image: Tensor) -> Tensor:
         height, width = image.shape[2:]
         levels = LEVELS if self.whole or width >= self.tile else self.outer_levels
+        if self.training and (outer := self.outer_levels) < LEVELS:
+            # A few whole tiles are a poor sample, so BatchNorm keeps what the many crops taught it.
+            for layer in (*self.encoder[:outer], *self.decoder[-outer:]):
+                layer.train(levels < LEVELS)
         margins = (0, -width % 2**levels, 0, -height % 2**levels)
         features = pad(other_planes(image, self.plane), margins, mode="replicate")
         skips = []

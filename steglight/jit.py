@@ -61,3 +61,5 @@ def inlined(function: Function) -> Function:
 
 # In compiled code `int(x)` keeps the width and sign of an array's element, and this does not.
 int64 = cast(Callable[[object], int], np.int64)
+int16 = cast(Callable[[object], int], np.int16)
+uint64 = cast(Callable[[object], int], np.uint64)

@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /task: message
+  - override /method: lsbm
+
+payload: 0.4bpp

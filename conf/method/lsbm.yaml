@@ -1,0 +1,5 @@
+# @package _global_
+name: lsbm
+method:
+  _target_: steglight.methods.additive.LSBMatching
+  key: steglight

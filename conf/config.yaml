@@ -6,6 +6,7 @@ defaults:
   - method: alis
   - recipe: quick
   - optional schedule: ${method}_${recipe}
+  - detector: null # spam, cnn or srnet: see docs/steganalysis.md.
   - callbacks: null # early_stopping, or a list.
   - logger: null # csv, tensorboard, or a list. They log beside W&B.
   - experiment: null
@@ -28,6 +29,7 @@ metrics: {} # Your own, by name: see docs/metrics.md.
 channels: [] # Such as [jpeg80,noise10], or standard: see docs/channels.md.
 own_channels: {}
 outlook: null # A sentence for the run's first lines, on what its recipe has been seen to reach.
+detector: {}
 callbacks: {}
 logger: {}
 

@@ -8,11 +8,14 @@ from steglight.arrays import Array, Image
 
 
 def turned_crop(image: Image, size: int, random: Generator, turns: bool = True) -> Image:
-    """A `(size, size, bands)` crop, in one of its eight orientations if it `turns`."""
+    """A `(size, size, bands)` crop, in one of its eight orientations if it `turns`.
+
+    Any further axes are kept.
+    """
     image = np.atleast_3d(image)
     lacking = [(0, max(0, size - side)) for side in image.shape[:2]]
     if any(after for _, after in lacking):
-        image = np.pad(image, [*lacking, (0, 0)], mode="symmetric")
+        image = np.pad(image, lacking + [(0, 0)] * (image.ndim - 2), mode="symmetric")
     top, left, turn = random.integers([image.shape[0] - size + 1, image.shape[1] - size + 1, 8])
     crop: Image = image[top : top + size, left : left + size]
     if not turns:

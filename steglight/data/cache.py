@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +21,13 @@ from tqdm import tqdm
 from steglight import imagefiles
 from steglight.arrays import Array, Image
 from steglight.atomic import replacing
+from steglight.errors import BadData
 
 # Change this when decoding gives other pixels, so that old caches are passed over.
 DECODING = 1
 AT_ONCE = 64
+# In place of a Pillow mode: grey or RGB as each file is, and never scaled down to 8 bits.
+AS_STORED = "as stored"
 
 
 class Entry(NamedTuple):
@@ -31,6 +35,7 @@ class Entry(NamedTuple):
     offset: int
     shape: list[int]
     digest: str
+    window: tuple[int, int, int, int] | None = None  # A tile's top, left, height and width.
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,12 @@ class ImageSet:
         return len(self.entries)
 
     def __getitem__(self, index: int) -> Image:
-        _, offset, shape, _ = self.entries[index]
-        return self.pixels[offset : offset + math.prod(shape)].reshape(shape)
+        _, offset, shape, _, window = self.entries[index]
+        image = self.pixels[offset : offset + math.prod(shape)].reshape(shape)
+        if window is None:
+            return image
+        top, left, height, width = window
+        return image[top : top + height, left : left + width].copy()
 
     @property
     def names(self) -> list[str]:
@@ -58,6 +67,24 @@ class ImageSet:
     def only(self, names: Iterable[str]) -> "ImageSet":
         by_name = {entry.name: entry for entry in self.entries}
         return ImageSet(self.pixels, [by_name[name] for name in names])
+
+    def tiled(self, side: int) -> "ImageSet":
+        """Squares named `NAME#1` and on, by rows. Each keeps its picture's digest.
+
+        What is left over at the right and the bottom is dropped, and a shorter side stays whole.
+        """
+        entries = []
+        for entry in self.entries:
+            height, width = (min(side, length) for length in entry.shape[:2])
+            corners = product(
+                range(0, entry.shape[0] - height + 1, height),
+                range(0, entry.shape[1] - width + 1, width),
+            )
+            entries += [
+                entry._replace(name=f"{entry.name}#{number}", window=(top, left, height, width))
+                for number, (top, left) in enumerate(corners, 1)
+            ]
+        return ImageSet(self.pixels, entries)
 
     def without_repeats(self) -> "ImageSet":
         """Copies of one image would otherwise land on both sides of a split."""
@@ -90,12 +117,12 @@ def load(files: Mapping[str, Path], mode: str, size: int | None) -> ImageSet:
             with replacing(pixels) as draft, draft.open("wb") as file:
                 images = _decoded(list(files.values()), mode, size)
                 for name, (image, digest) in zip(files, images, strict=True):
-                    entries.append(Entry(name, file.tell(), list(image.shape), digest))
+                    entries.append((name, file.tell(), image.shape, digest))
                     file.write(image.data)
             with replacing(index) as draft:
                 draft.write_text(json.dumps(entries))
-    entries = [Entry(*entry) for entry in json.loads(index.read_text())]
-    return ImageSet(np.asarray(np.memmap(pixels, mode="r")), entries)
+    listed = [Entry(*entry) for entry in json.loads(index.read_text())]
+    return ImageSet(np.asarray(np.memmap(pixels, mode="r")), listed)
 
 
 def _decoded(paths: list[Path], mode: str, size: int | None) -> Iterator[tuple[Image, str]]:
@@ -108,7 +135,12 @@ def _decoded(paths: list[Path], mode: str, size: int | None) -> Iterator[tuple[I
 
 
 def _decode(mode: str, size: int | None, path: Path) -> tuple[Image, str]:
-    original = imagefiles.read(path).to_pillow()
+    picture = imagefiles.read(path)
+    original = picture.to_pillow()
+    if mode == AS_STORED:
+        if np.ptp(picture.value_range) > 255:
+            raise BadData(f"{path} has more than 8 bits, and scaling it would wipe out its changes")
+        mode = "L" if original.mode == "L" else "RGB"
     # Of the grey original, so that one image has one digest in any mode and at any size.
     grey = original.convert("L")
     digest = hashlib.sha256(repr(grey.size).encode() + grey.tobytes()).hexdigest()[:24]

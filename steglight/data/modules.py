@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningDataModule
+from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor
 
 from steglight.data import augment
@@ -57,6 +57,21 @@ class Lazy:
                 if len(waiting) > self.ahead:
                     yield waiting.popleft().result()
             yield from (item.result() for item in waiting)
+
+
+def dealt(make: Callable[[int], Any], count: int, trainer: Trainer) -> Lazy:
+    """Ranks must take equal numbers of steps, so some repeat an item. `PerImage` drops those."""
+    ranks = trainer.world_size
+    padded = range(trainer.global_rank, math.ceil(count / ranks) * ranks, ranks)
+    return Lazy(lambda index: make(index % count), padded)
+
+
+def check_shared(batch_size: int, devices: int) -> None:
+    if batch_size % devices:
+        raise BadSetting(
+            f"the batch size, {batch_size}, is shared by all devices, "
+            f"and {devices} do not divide it"
+        )
 
 
 class ImageData(LightningDataModule, ABC):
@@ -125,11 +140,7 @@ class ImageData(LightningDataModule, ABC):
                     f"aside: give more in {key}.train=DIR, or test a model with ckpt=RUN_DIR"
                 )
         for size in (self.batch_size, self.finish.get("batch_size", 0)):
-            if size % devices:
-                raise BadSetting(
-                    f"the batch size, {size}, is shared by all devices, "
-                    f"and {devices} do not divide it"
-                )
+            check_shared(size, devices)
 
     def describe(self) -> dict[str, dict[str, int | str]]:
         return {role: split.describe() for role, split in self.splits.items()}
@@ -168,11 +179,8 @@ class ImageData(LightningDataModule, ABC):
         return self._cases("test")
 
     def _cases(self, stage: str) -> Lazy:
-        """Ranks must take equal numbers of steps, so some repeat a case. `PerImage` drops those."""
         assert self.trainer is not None
-        count, ranks = self.count(stage), self.trainer.world_size
-        padded = range(self.trainer.global_rank, math.ceil(count / ranks) * ranks, ranks)
-        return Lazy(lambda index: self.case(stage, index % count), padded)
+        return dealt(lambda index: self.case(stage, index), self.count(stage), self.trainer)
 
     def crops(self, images: ImageSet, stream: int, epoch: int, step: int, share: slice) -> Tensor:
         """`(N, bands, crop, crop)` uint8. Each `stream` takes its images in its own order."""

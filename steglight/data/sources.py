@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path, PurePath
@@ -30,12 +30,17 @@ class Split:
         """How many images each part has, and a digest of which they are."""
         parts = {name: getattr(self, name) for name in ("train", "validation", "test", "left_out")}
         counts: dict[str, int | str] = {name: len(images) for name, images in parts.items()}
-        return counts | {"digest": _digest(*parts.values()), "test_digest": _digest(self.test)}
+        return counts | {"digest": digest_of(*parts.values()), "test_digest": digest_of(self.test)}
 
 
-def _digest(*sets: ImageSet) -> str:
+def digest_of(*sets: ImageSet) -> str:
     listed = [(images.names, images.digests) for images in sets]
     return hashlib.sha256(ascii(listed).encode()).hexdigest()[:16]
+
+
+def shuffled(names: Iterable[str], seed: int | str) -> list[str]:
+    """An order that depends on the seed and the names, and on no library's version."""
+    return sorted(names, key=lambda name: hashlib.sha256(f"{seed}/{name!a}".encode()).digest())
 
 
 @dataclass(kw_only=True)
@@ -47,14 +52,16 @@ class Source:
     test: Folders = None
     size: int | None = None
     quality: int | None = None  # For a task on JPEG files, which saves each cover at it.
+    tile: int | None = None  # The side of the squares that each test image is cut into.
     split_seed: int = 0
     test_share: float = 0.2
     validation_share: float = 0.05
     validation_limit: int = 32
 
     def __post_init__(self) -> None:
-        if self.size is not None and (type(self.size) is not int or self.size < 1):
-            raise BadSetting(f"the size must be a number of pixels or null, not {self.size}")
+        for name, side in (("size", self.size), ("tile", self.tile)):
+            if side is not None and (type(side) is not int or side < 1):
+                raise BadSetting(f"the {name} must be a number of pixels or null, not {side}")
         check_range(0, 1, test_share=self.test_share, validation_share=self.validation_share)
         check_range(0, math.inf, validation_limit=self.validation_limit)
 
@@ -93,13 +100,11 @@ class Source:
             validation = hold_out(min(wanted, self.validation_limit))
             for_loss = pool.only(validation.names)
         left_out = pool.only(dict.fromkeys(strays))
+        test = test if self.tile is None else test.tiled(self.tile)
         return Split(pool.only(sorted(names)), validation, test, left_out, for_loss)
 
     def shuffled(self, names: Sequence[str]) -> list[str]:
-        """An order that depends on the split's seed and the names, and on no library's version."""
-        return sorted(
-            names, key=lambda name: hashlib.sha256(f"{self.split_seed}/{name!a}".encode()).digest()
-        )
+        return shuffled(names, self.split_seed)
 
     def _files(self) -> tuple[Files, Files | None]:
         train, test = ({}, None) if self.train and self.test else self.own_files()

@@ -73,7 +73,7 @@ class Series:
     y: Sequence[float] | Array
     style: Literal["line", "band", "points", "hollow", "crosses", "box", "guide"] = "line"
     x_error: Sequence[float] | None = None
-    y_error: Sequence[float] | None = None
+    y_error: Sequence[float] | Array | None = None  # For a line, it may be (2, points): down, up.
 
 
 @dataclass(frozen=True)

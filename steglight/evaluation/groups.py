@@ -49,10 +49,13 @@ class Group:
     @cached_property
     def traits(self) -> dict[str, Any]:
         """All that sets this group apart from another, the most telling first."""
-        traits = {"recipe": self["recipe"], "data": self.data_name} | _traits(self["settings"])
+        traits = {"recipe": self["recipe"], "data": self.data_name}
+        traits["detector.name"] = self["settings"].get("detector.name")
+        traits |= _traits(self["settings"])
         if origin := self.runs[0].results.get("origin"):
             made = _traits(origin["settings"]) | _digests(origin["images"], origin["code"])
-            traits |= {TRAINED + key: value for key, value in made.items()}
+            # The training run's detector made no difference to the model.
+            traits |= {TRAINED + key: made[key] for key in made if not key.startswith("detector.")}
         else:
             traits["model"] = self["tested_model"]
         images = "".join(part["digest"][:4] for part in self["data"].values())
@@ -117,6 +120,8 @@ def _telling_keys(groups: list[Group], ignored: tuple[str, ...]) -> list[str]:
 def _trait(group: Group, key: str) -> str:
     value = group.traits.get(key)
     stage = "training " if key.startswith(TRAINED) else ""
+    if key == "detector.name":
+        return f"detector={value}" if value else "no detector"
     if key.endswith("._target_"):
         return value or f"no {key.split('.')[-2]}"
     return f"{stage}{key.rpartition('.')[2]}={value}"

@@ -27,6 +27,10 @@ KEYS = {
     "overrides": list, "settings": dict, "history": list, "versions": dict,
 }  # fmt: skip
 DATA_KEYS = {"name", "size", "test", "digest", "test_digest"}
+DETECTION_KEYS = {
+    "detector", "shuffled_labels", "tested_sources", "roc", "history", "p_e", "p_e_interval",
+    "auc", "auc_interval", "misses_at_5", "misses_at_5_interval",
+}  # fmt: skip
 PICTURE_SIDE = 256
 
 
@@ -93,6 +97,7 @@ class Run:
             "origin": None,
             "tested_model": None,
             "cost": {},
+            "detection": None,
         }
         own = {"settings": settings, "per_image": rows, "baseline": None, "failure": None}
         # The method's recipe and training images made no difference to it.
@@ -151,6 +156,8 @@ def read_run(path: Path) -> Run:
                 raise TypeError(key)
         if not all(part.keys() >= DATA_KEYS for part in results["data"].values()):
             raise KeyError("data")
+        if results.get("detection") and DETECTION_KEYS - results["detection"].keys():
+            raise KeyError("detection")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadData(f"{path} does not hold steglight's results") from error
     return Run(results, path.parent if path.name == RESULTS else None)

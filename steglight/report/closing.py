@@ -5,6 +5,7 @@ from rich.text import Text
 
 from steglight.evaluation.exhibits import Value
 from steglight.evaluation.results import Run
+from steglight.report import detection
 from steglight.report.tables import robust_metrics
 from steglight.report.typeset import MARKS
 from steglight.tasks import Study, Task
@@ -32,6 +33,8 @@ def closing(run: Run, task: type[Task]) -> list[Table | str]:
     shown += [MARKS[mark] for mark in MARKS if any(value.mark[:1] == mark for value in values)]
     if count := run["images_without_room"]:
         shown.append(f"Images without room: {count:,} (fits = 0 in per_image.csv)")
+    if run.results.get("detection"):
+        shown += detection.sentences(run["detection"])
     return shown + study.conclusions()
 
 

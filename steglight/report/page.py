@@ -18,7 +18,7 @@ from steglight.errors import BadSetting
 from steglight.evaluation.exhibits import Exhibit, Mosaic, Plot, Table
 from steglight.evaluation.groups import Group, seed_of
 from steglight.evaluation.results import Run
-from steglight.report import drawing, plots, tables, typeset
+from steglight.report import detection, drawing, plots, tables, typeset
 from steglight.tasks import Study, Task, built_in
 
 PAGE = "report.html"
@@ -32,6 +32,7 @@ SECTIONS: list[Section] = [
     tables.channels,
     tables.paired_tests,
     tables.costs,
+    detection.exhibits,
     plots.trade_offs,
     plots.training,
     plots.steps,

@@ -9,7 +9,7 @@ from steglight.errors import BadSetting
 from steglight.runs.folder import RECORD, read_record
 
 PATH_KEYS = re.compile(
-    r"(data|secrets)\.(train|test|root)|ckpt|init|resume|hydra\.(run|sweep)\.dir"
+    r"(data|secrets)\.(train|test|root|stegos)|ckpt|init|resume|hydra\.(run|sweep)\.dir"
 )
 # Hydra has already been told what these mean: quoted text, a list, a resolver, a sweep or nothing.
 HYDRA_SYNTAX = re.compile(r"""['"\[].*|.*\$\{.*|choice\(.*|null|""")

@@ -36,6 +36,8 @@ def introduce(config: DictConfig, images: dict[str, Any], module: Experiment) ->
             f"{counts['train']:,} to train, "
             f"{counts['validation']:,} to validate, {counts['test']:,} to test"
         )
+        if role == "covers" and config.data.get("tile"):
+            say(f"  Those to test are tiles of {config.data.tile}²")
         if counts["left_out"]:
             say(f"  Left out of training, as copies of test images: {counts['left_out']}")
     if config.ckpt is not None:

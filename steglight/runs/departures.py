@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from steglight.runs import CONF
 from steglight.runs.folder import settings_of
 
-DATA = ("data.name", "data.size", "secrets.name")
+DATA = ("data.name", "data.size", "data.tile", "secrets.name")
 METHOD = ("method.", "payload")
 TRAINING = ("network.", "module.", "datamodule.", "trainer.", "init", "best")
 # Presets for a user's own method, which has no paper here.

@@ -17,17 +17,18 @@ from steglight.runs.migrations import record_from_format_1
 
 RECORD = "run.json"
 CONFIG = "config.yaml"
+DETECTOR = "detector"
 VERSION = 2
 FIELDS = {"id": str, "overrides": list, "settings": dict, "images": dict, "code": str}
 # What a run writes or reads in its folder. Without a record beside them, these are someone else's.
 OWN_FILES = (
     CONFIG, "results.json", "per_image.csv", "report.html", "report_files", "pictures", "stegos",
-    "last.ckpt", "best.ckpt", "model.safetensors", "model.trained_on.txt",
+    "last.ckpt", "best.ckpt", "model.safetensors", "model.trained_on.txt", DETECTOR,
 )  # fmt: skip
 HARDWARE = tuple(
     f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "enable_progress_bar")
 )
-LOCATIONS = ("train", "test", "root", "url", "downloads")
+LOCATIONS = ("train", "test", "root", "url", "downloads", "stegos")
 # Where a run goes and what it runs on. Paths are left out too: the images' digest stands for them.
 INCIDENTAL = (
     "launch", "wandb", "resume", "ckpt", "shipped", "objective", "notes", "outlook", "tuning",
@@ -89,6 +90,11 @@ def check_unchanged(folder: Path, record: dict[str, Any], any_code: bool) -> Non
     old = read_record(folder)
     # A later release may add settings, which an earlier run cannot have had.
     keys = old["settings"] if any_code else old["settings"] | record["settings"]
+    if "detector.name" in record["settings"].keys() - old["settings"].keys():
+        raise BadData(
+            f"{folder} holds a run without a detector, and was left as it is. Start a new run "
+            "with one; ckpt= takes a trained model"
+        )
     changes = [
         f"{key} ({old['settings'].get(key)}, now {record['settings'].get(key)})"
         for key in keys

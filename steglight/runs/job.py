@@ -25,6 +25,7 @@ from steglight.nets.modelfile import FILE_NAME, ModelFile
 from steglight.nets.network import export
 from steglight.report.page import write_report
 from steglight.runs import checks, console, folder, summary, trained
+from steglight.runs.detection import Detection
 from steglight.runs.failures import reported, settings_checked
 from steglight.tasks.config import make_task, own_channels
 from steglight.training.base import Experiment, Learner
@@ -57,6 +58,7 @@ def run(config: DictConfig) -> None:
         checks.check_values(config.trainer, "trainer.", Trainer)
         module = make_module(config)
         data = make_data(config)
+        detection = Detection(config, data, home) if config.detector else None
     record = _record(config, data, module)
     folder.check_unchanged(home, record, any_code=config.resume is not None)
     if (home / folder.RECORD).exists():
@@ -71,9 +73,12 @@ def run(config: DictConfig) -> None:
         recorder = Recorder(home, module.task, config.best)
         callbacks = [Pictures(home), *make_callbacks(config, module.task), recorder]
         callbacks += [Stegos(home)] if config.save_stegos else []
+        callbacks += [detection.writer] if detection else []
         several_optimizers = learning and len(module.configure_optimizers()) > 1  # type: ignore[arg-type]
         loggers = make_loggers(config, record["id"])
         trainer = make_trainer(config, callbacks, loggers, several_optimizers)
+    if detection:
+        detection.check(trainer)
     tuning = {}
     if isinstance(module, Learner):
         data.check_trainable(trainer.world_size)
@@ -81,7 +86,10 @@ def run(config: DictConfig) -> None:
             trained.start_from(module, Path(config.init))
         tuning = tune(module, data, config.tuning, summary.on_gpu(trainer), trainer.world_size)
     if not is_first_rank():
-        return _fit_and_test(trainer, module, data, recorder)
+        _fit_and_test(trainer, module, data, recorder)
+        if detection:
+            detection.run(trainer, module)
+        return
 
     with folder.claimed(home, record, config):
         console.introduce(config, record["images"], module)
@@ -91,8 +99,10 @@ def run(config: DictConfig) -> None:
         start_wandb(trainer)
         try:
             _fit_and_test(trainer, module, data, recorder)
+            detected, failure = detection.run(trainer, module) if detection else (None, None)
             hardware = summary.hardware(trainer, started) | {"tuning": tuning}
             outcome = summary.summarise(config, record, module, recorder, seen.test_images)
+            outcome |= {"detection": detected, "failure": outcome["failure"] or failure}
             _finish(home, module, outcome | {"hardware": hardware})
         finally:
             wandb.finish(exit_code=int(not (home / RESULTS).exists()))

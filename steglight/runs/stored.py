@@ -19,7 +19,7 @@ from steglight.runs.arguments import key_of, saved_overrides
 from steglight.runs.folder import is_incidental, read_record, settings_of
 
 # Each of these is one object's arguments. One that a run did not have keeps its class's default.
-SECTIONS = ("method.", "network.", "module.", "datamodule.", "data.", "secrets.")
+SECTIONS = ("method.", "network.", "module.", "datamodule.", "data.", "secrets.", "detector.")
 
 
 @cache

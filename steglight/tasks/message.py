@@ -34,7 +34,7 @@ class MessageTask(Task):
     trade_offs = (TradeOff("capacity_distortion", "Capacity against distortion", "scr", "psnr"),)
     along = ("payload", "task.payload")
     zero_if_refused = ("exact", "wrong_payload")
-    zero_without_room = ("scr", "exact")
+    zero_without_room = ("scr",)
     promise = "exact"
 
     def __init__(self, payload: float | str = 128, **options: Any) -> None:

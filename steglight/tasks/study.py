@@ -108,6 +108,8 @@ class Study:
         parts = group["data"].values()
         sizes = (f"{part['size']}²" if part["size"] else "own size" for part in parts)
         size = " + ".join(dict.fromkeys(sizes))
+        if tile := group["settings"].get("data.tile"):
+            size += f" in tiles of {tile}²"
         if group["settings"].get("datamodule.colour"):
             size += ", RGB"
         return Protocol(
@@ -199,7 +201,7 @@ class Study:
         """The mean over the images on which the group's block has this metric, and `together`."""
         metric, total = self.metric(name), group["images"]
         if metric in COSTS:
-            return _across(metric, [run.results.get("cost", {}).get(name) for run in group.runs])
+            return across(metric, [run.results.get("cost", {}).get(name) for run in group.runs])
         names = name, *together
         stored = [run["metrics"].get(name) for run in group.runs]
         having = [self._having(other, names) for other in self.blocks[self.protocol(group)]]
@@ -213,9 +215,9 @@ class Study:
         if not own.any():
             return Value(metric)
         if shared.all() and not self.failed(group):
-            return _across(metric, stored)
+            return across(metric, stored)
         images = shared if shared.any() else own
-        value = _across(metric, self.figures(group, name)[images].mean(axis=0))
+        value = across(metric, self.figures(group, name)[images].mean(axis=0))
         count = None if images.all() else int(images.sum())
         return replace(value, images=count, comparable=bool(shared.any()))
 
@@ -238,7 +240,7 @@ class Study:
                 return Value(metric)
             if metric.name in self.task.zero_without_room:
                 stored = [(mean or 0) * total / n for mean, n in zip(stored, counts, strict=True)]
-        value = _across(metric, stored)
+        value = across(metric, stored)
         if not value.exists or (count == total and others_whole):
             return value
         return replace(value, images=count, comparable=False)
@@ -247,7 +249,7 @@ class Study:
         """One for each image, if every seed has it."""
         metric = self.metric(name)
         return [
-            Value(metric) if np.isnan(seeds).any() else _across(metric, seeds)
+            Value(metric) if np.isnan(seeds).any() else across(metric, seeds)
             for seeds in self.figures(group, name)
         ]
 
@@ -289,7 +291,7 @@ class Study:
         ]
 
 
-def _across(metric: Metric, seeds: Iterable[float | None]) -> Value:
+def across(metric: Metric, seeds: Iterable[float | None]) -> Value:
     figures = np.array([figure for figure in seeds if figure is not None], float)
     return Value(
         metric,

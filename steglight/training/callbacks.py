@@ -123,13 +123,13 @@ class Pictures(Writer):
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Case, batch_idx: int, *_: Any
     ) -> None:
-        if batch.index == 0 and not _is_repeat(trainer, batch, batch_idx):
+        if batch.index == 0 and not is_repeat(trainer, batch, batch_idx):
             write_pictures(self.folder, f"val-{pl_module.epoch:04}", outputs.pictures)
 
     def on_test_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Case, batch_idx: int, *_: Any
     ) -> None:
-        if batch.index < PICTURED_IMAGES and not _is_repeat(trainer, batch, batch_idx):
+        if batch.index < PICTURED_IMAGES and not is_repeat(trainer, batch, batch_idx):
             write_pictures(self.folder, f"test-{batch.index:04}", outputs.pictures)
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
@@ -161,7 +161,7 @@ class Stegos(Writer):
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Case, batch_idx: int, *_: Any
     ) -> None:
         trip: Trip = outputs
-        if trip.stego is None or _is_repeat(trainer, batch, batch_idx):
+        if trip.stego is None or is_repeat(trainer, batch, batch_idx):
             return
         self.folder.mkdir(exist_ok=True)
         name = re.sub(r"[^\w-]+", "_", batch.name)[-60:]
@@ -172,7 +172,7 @@ class Stegos(Writer):
                 PIL.Image.fromarray(trip.stego).save(draft, "PNG")
 
 
-def _is_repeat(trainer: Trainer, case: Case, batch_idx: int) -> bool:
+def is_repeat(trainer: Trainer, case: Case, batch_idx: int) -> bool:
     """Ranks take equal numbers of cases, so the last ones may be another rank's again."""
     return batch_idx * trainer.world_size + trainer.global_rank != case.index
 

@@ -49,7 +49,7 @@ def tune(
     if chosen["compile"]:
         _compile(learner, chosen)
     if chosen["keep_memory"]:
-        _keep_freed_memory()
+        keep_freed_memory()
     data.ahead = BATCHES_AHEAD * chosen["workers"]
     return chosen
 
@@ -86,7 +86,7 @@ def _compile(learner: Learner, chosen: dict[str, bool]) -> None:
         setattr(learner, name, attempt(name, compiled))
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands large tensors back to the system, and each step pays to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt

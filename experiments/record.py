@@ -34,7 +34,6 @@ RUNS = {
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
-    "baluja": f"experiment=baluja {TRAINED_PAIRS} {PLAIN_LOSS}",
     "tdhn_sample": "experiment=tdhn",
     "alis_sample": "experiment=alis_beta3",
     "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
@@ -43,7 +42,6 @@ RUNS = {
     "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_free {FREE_TDHN} "
     "module.secret_mse=0.35 module.ramp=0 module.decay=1 module.optimizer.lr=2e-4 "
     "trainer.max_epochs=1 datamodule.steps=1500",
-    "udh": f"experiment=udh {TRAINED_PAIRS}",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
     "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
     "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=2650 "
@@ -51,8 +49,8 @@ RUNS = {
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
 for seed in range(3):
-    RUNS[f"tdhn_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} {PLAIN_LOSS} seed={seed}"
-    RUNS[f"hinet_seed{seed}"] = f"experiment=hinet {TRAINED_PAIRS} seed={seed}"
+    for name in ("baluja", "tdhn", "udh", "hinet"):
+        RUNS[f"{name}_seed{seed}"] = f"experiment={name} {TRAINED_PAIRS} seed={seed}"
 ROBUST = f"experiment=hinet {TRAINED_PAIRS} datamodule.jitter=false network.low_frequency=0"
 ROBUST += " module.secret_mse=0.5 datamodule.crop=48 trainer.max_epochs=3 datamodule.steps=1300"
 RUNS["hinet_jpeg80"] = f"{ROBUST} module.channels=[jpeg80] channels=[jpeg80,jpeg90]"

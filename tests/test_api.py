@@ -10,6 +10,7 @@ from skimage import data
 
 import steglight
 from steglight import errors, models
+from steglight.methods.pee import PEE
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.quality import psnr
 
@@ -110,6 +111,14 @@ def test_gaps_in_the_histogram_are_room():
     cover = make_cover("noisy", 64, 64, 0).astype(np.uint16) * 257
     assert steglight.capacity(cover) > 512
     assert abs(round_trip(cover, bytes(100)).astype(int) - cover).max() <= 2
+
+
+@pytest.mark.parametrize("texture", [data.grass, data.gravel])
+def test_a_rough_texture_holds_more_than_pee_can_embed(texture):
+    cover = texture()[:160, :160]
+    size = steglight.capacity(cover)
+    assert size > PEE().capacity(cover)
+    assert psnr(cover, round_trip(cover, bytes(size)), 255) > 24
 
 
 def test_zeros_cost_no_more_than_random_bytes(grey):

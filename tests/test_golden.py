@@ -64,6 +64,8 @@ EMBEDDED |= {
     ),
 }
 EMBEDDED |= {name.replace("1_", "2_"): case for name, case in EMBEDDED.items()}
+# The payload is too much for this noise without coarse steps.
+EMBEDDED["transport2_coarse"] = ((picture(1, 16)[..., 0] % 200).astype("u1"), None, {})
 HIDDEN = {
     "codec1_lossy_sealed": (picture(3)[::-1].astype("u1"), "gôlden", {"psnr": 48}),
     "codec1_lossless": (picture(1, 9, 20)[..., 0].astype("<i2"), None, {}),

@@ -17,8 +17,9 @@ from steglight.methods.transport.coder import DAMAGED_HEADER, Area
 from steglight.methods.transport.context import GRAIN_SIZE, PHASES
 from steglight.methods.transport.model import NUMBER_BITS, Model
 from steglight.methods.transport.prices import Policy
-from steglight.methods.transport.spreading import PRICES_PER_OCTAVE, disturbance_of
+from steglight.methods.transport.spreading import disturbance_of
 from steglight.methods.transport.symbols import (
+    SURCHARGE_PER_SHIFT,
     TILE,
     Lattice,
     Layout,
@@ -56,13 +57,14 @@ class Header:
         """`reader` has passed the magic and the version."""
         model, all_tiles = reader.field(NUMBER_BITS), count_tiles(planes)
         count, skipped = reader.field(all_tiles.bit_length()), sum(reader.optional(SKIP_BITS))
+        coarse = count == all_tiles and bool(reader.field(1))
         rules = Rules.read(reader, planes.shape[1], depth)
         levels = reader.optional(depth, depth)
         lattice = Lattice(*levels) if levels else None
         grain = () if lattice else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
         if skipped + count > all_tiles or (lattice and lattice.step < 2):
             raise CheckFailed(DAMAGED_HEADER)
-        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count))
+        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count), coarse)
         return cls(model, layout, version2.Trailer.read(reader, PHASES, layout.size(planes)))
 
     def undo(self, area: Area, keyring: Keyring) -> tuple[bytes, Envelope]:
@@ -79,10 +81,10 @@ class PixelCover:
         self.model = model
         self.lattice = find_lattice(self.planes, rules)
         self.all_tiles = count_tiles(self.planes)
-        # Below 0, only samples that move in larger steps get cheaper. At this price a few of them
-        # move by 20 levels in 256, and a lower one would move them further.
-        extra_bits = max((rules.highest - rules.lowest).bit_length() - 7, 0)
-        self.lowest_price = -2 * PRICES_PER_OCTAVE * extra_bits
+        # Below 0, only samples that move in larger steps get cheaper. At this price, rough parts
+        # move by about 12 levels in 256, and a lower one gains few bits for much more error.
+        extra_bits = max((rules.highest - rules.lowest).bit_length() - 6, 0)
+        self.lowest_price = -SURCHARGE_PER_SHIFT * extra_bits
 
     def disturbance_of(self, price: int) -> int:
         return disturbance_of(price)
@@ -95,23 +97,24 @@ class PixelCover:
         while True:
             # Phases after the last that is used are never predicted, by either side.
             phases = min(ceil(PHASES * wanted / self.changeable_in(count)), PHASES)
-            lowest = FAIR_PRICE if count < ample else self.lowest_price
+            lowest = FAIR_PRICE if count < ample else self.lowest_price + SURCHARGE_PER_SHIFT
             yield self.area(count), prices.equal_shares(phases if count < ample else PHASES, lowest)
             if count == self.all_tiles:
-                return
+                break
             count, wanted = min(4 * count, ample if count < ample else self.all_tiles), 4 * wanted
+        yield self.whole(), prices.equal_shares(PHASES, self.lowest_price)
 
     def whole(self) -> PixelArea:
-        return self.area(self.all_tiles)
+        return self.area(self.all_tiles, coarse=True)
 
-    def area(self, count: int, smoothest: bool = True) -> PixelArea:
+    def area(self, count: int, smoothest: bool = True, coarse: bool = False) -> PixelArea:
         """`count` tiles that follow each other in the scattered order: the first, or smoothest."""
         smoothness = self._probed[1]
         skipped = 0
         if smoothest and count < len(smoothness):
             sums = np.concatenate([[0], smoothness.cumsum()])
             skipped = int(np.argmax(sums[count:] - sums[:-count]))
-        layout = Layout(self.rules, self.lattice, (), _tiles(self.planes, skipped, count))
+        layout = Layout(self.rules, self.lattice, (), _tiles(self.planes, skipped, count), coarse)
         if self.lattice is None:
             grain = PixelArea(self.planes, self.model, layout).measure_grain()
             layout = layout._replace(grain=grain)
@@ -120,6 +123,7 @@ class PixelCover:
             (self.model.number, NUMBER_BITS),
             (count, self.all_tiles.bit_length()),
             *bits.optional(*[(skipped, SKIP_BITS)] * bool(skipped)),
+            *[(int(coarse), 1)] * (count == self.all_tiles),
             *self.rules.to_fields(self.planes.shape[1], self.depth),
             *bits.optional(*((value, self.depth) for value in self.lattice or ())),
             *((level, 4) for level in layout.grain),

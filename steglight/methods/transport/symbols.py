@@ -50,6 +50,7 @@ class Layout(NamedTuple):
     lattice: Lattice | None
     grain: tuple[int, ...]  # See `context.measure_grain`. Empty with a lattice.
     tiles: Array  # Their numbers, rising.
+    coarse: bool = False  # Rough samples move in steps twice as large, which carries more bits.
 
     def size(self, planes: Array) -> int:
         """No phase has more samples than this."""
@@ -90,7 +91,7 @@ class PixelArea:
         self.place.write(self.planes, low_bits)
 
     def read(self, number: int, disturbance: int) -> Phase:
-        rules, lattice, grain, tiles = self.layout
+        rules, lattice, grain, tiles, coarse = self.layout
         samples = self._samples(tiles, number)
         predictions = np.zeros((len(samples), 3), np.int32)
         if lattice is None:
@@ -103,7 +104,8 @@ class PixelArea:
 
             parallel.each(predict, range(0, len(samples), CHUNK), fewest=8)
         values = self.planes.ravel()
-        return Phase(*to_symbols(values, samples, predictions, *rules.limits, *lattice or (0, 0)))
+        levels = *rules.limits, *(lattice or (0, 0))
+        return Phase(*to_symbols(values, samples, predictions, *levels, coarse))
 
     def write(self, phase: Phase, values: Array) -> None:
         moves = moves_of(phase.symbols, values).astype(np.uint16)
@@ -218,6 +220,7 @@ def to_symbols(
     nodata: int,
     step: int,
     offset: int,
+    coarse: bool,
 ) -> tuple[Array, Array]:
     """Drops the samples that cannot move. A move never changes whether a sample is dropped."""
     symbols = np.empty((len(samples), ans.COLUMNS), np.int16)
@@ -231,7 +234,7 @@ def to_symbols(
             eighths = FRACTIONS * level
             bottom, ceiling = max(lowest, level - (step - 1) // 2), min(highest, level + step // 2)
         # A scale past the tables is halved until it fits, and the low bits are left alone.
-        shift = max(scale - SCALES + SCALES_PER_OCTAVE, 0) // SCALES_PER_OCTAVE
+        shift = max((scale - SCALES) // SCALES_PER_OCTAVE + 1 + coarse, 0)
         low = value & (1 << shift) - 1
         centre, fraction = divmod((eighths - FRACTIONS * low >> shift) + FRACTIONS // 2, FRACTIONS)
         origin = centre - REACH

@@ -133,7 +133,8 @@ class JpegArea:
             predictions[chunk] = self.model.perceptron.predict(contexts)
             predictions[chunk, 0] ^= signs >> 1  # The eighth from e to e + 1 is mirrored at ~e.
         growth = _growth(values, samples, predictions, group)
-        kept, symbols = to_symbols(values, samples.copy(), predictions, -LARGEST, LARGEST, -1, 0, 0)
+        levels = -LARGEST, LARGEST, -1, 0, 0
+        kept, symbols = to_symbols(values, samples.copy(), predictions, *levels, False)
         if len(kept) < len(samples):
             growth = growth[np.searchsorted(samples, kept)]
         shifts = symbols[:, ans.SURCHARGE] // SURCHARGE_PER_SHIFT

@@ -6,10 +6,31 @@ from typing import TYPE_CHECKING, Any
 from steglight.errors import SteglightError
 
 if TYPE_CHECKING:
-    from steglight.api import Keyring, capacity, embed, extract, hide, info, reveal
+    from steglight.api import (
+        Keyring,
+        capacity,
+        embed,
+        extract,
+        hide,
+        info,
+        read_stamp,
+        reveal,
+        stamp,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["Keyring", "SteglightError", "capacity", "embed", "extract", "hide", "info", "reveal"]
+__all__ = [
+    "Keyring",
+    "SteglightError",
+    "capacity",
+    "embed",
+    "extract",
+    "hide",
+    "info",
+    "read_stamp",
+    "reveal",
+    "stamp",
+]
 
 
 def __getattr__(name: str) -> Any:

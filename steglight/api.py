@@ -2,27 +2,42 @@
 
 An image is an array of 8- or 16-bit integers, signed or not: `(height, width)`,
 `(height, width, bands)` or `(frames, height, width, bands)`. No input is modified.
-`embed`, `extract`, `capacity` and `info` also take a JPEG file's bytes, and then give such bytes.
+All but `hide` and `reveal` also take a JPEG file's bytes, and then give such bytes.
 """
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from steglight import carriers, documents, models
+from steglight import carriers, documents, models, stamp_files
 from steglight.arrays import Image
 from steglight.carriers import Pixels
 from steglight.coding.envelope import Contents, Keyring
 from steglight.errors import BadImage, BadSetting, NoPayload, NotSealed, WrongModel
+from steglight.imagefiles.reading import reading
 from steglight.jpeg_documents import JpegDocument
-from steglight.limits import COVER_PSNR, SECRET_PSNR
+from steglight.limits import COVER_PSNR, SECRET_PSNR, STAMP_PSNR
 from steglight.methods.codec import Codec
 from steglight.methods.mark import Mark
 from steglight.methods.peaks import Secret
 from steglight.methods.samples import without_opaque_alpha
+from steglight.methods.stamp import Stamp
+from steglight.methods.stamp import mark_of as stamp_of
+from steglight.methods.stamp.surface import Samples
 
-__all__ = ["Keyring", "capacity", "embed", "extract", "hide", "info", "reveal"]
+__all__ = [
+    "Keyring",
+    "capacity",
+    "embed",
+    "extract",
+    "hide",
+    "info",
+    "read_stamp",
+    "reveal",
+    "stamp",
+]
 
 Passphrase = str | Keyring | None
 Cover = TypeVar("Cover", Image, bytes)
@@ -48,12 +63,10 @@ def embed(
     default, `keep` is the last of two or four bands: alpha. `model` is a run's folder.
     A JPEG with Content Credentials, which marking breaks, needs `allow_loss`.
     """
-    if not isinstance(payload, BYTES):
-        raise BadSetting(f"the payload must be bytes, not {type(payload).__name__}")
+    payload = _bytes(payload)
     if isinstance(cover, BYTES):
         file = _jpeg(cover, model, value_range, nodata, keep)
-        if file.hazards and not allow_loss:
-            raise BadImage(f"the JPEG is refused: {file.hazards[0]}. allow_loss=True goes on")
+        _check_hazards(file.hazards, allow_loss)
         plan = file.plan(JPEG)
         if plan.restores != "bytes":
             warnings.warn(
@@ -61,10 +74,10 @@ def embed(
                 "metadata, but not the same bytes",
                 stacklevel=2,
             )
-        stego = documents.marked(file, plan, bytes(payload), Keyring.of(passphrase))
+        stego = documents.marked(file, plan, payload, Keyring.of(passphrase))
         return file.encode(JPEG, stego)
     pixels = Pixels(cover, value_range, nodata, keep, model)
-    return carriers.put(pixels, Contents(bytes(payload)), Keyring.of(passphrase)).image
+    return carriers.put(pixels, Contents(payload), Keyring.of(passphrase)).image
 
 
 def extract(
@@ -148,7 +161,7 @@ def reveal(stego: Image, *, passphrase: Passphrase, model: models.Source = None)
     try:
         return method.reveal(without_opaque_alpha(stego))
     except NoPayload:
-        if (mark := info(stego)) is None:
+        if (mark := Pixels(stego).mark()) is None:
             raise
         if mark.holds == "payload":
             raise NoPayload("the image holds a payload from embed: open it with extract") from None
@@ -159,9 +172,75 @@ def reveal(stego: Image, *, passphrase: Passphrase, model: models.Source = None)
         raise
 
 
+def stamp(
+    cover: Cover,
+    payload: bytes,
+    *,
+    passphrase: Passphrase,
+    psnr: float = STAMP_PSNR,
+    allow_loss: bool = False,
+) -> Cover:
+    """Return the picture with a message of up to 64 bytes, which survives being posted.
+
+    The cover is grey or RGB, with or without alpha, and cannot be restored. The result keeps at
+    least `psnr` dB, and its stamp has been read back through the channel `posted`; a picture on
+    which that fails raises `NoRoom`. `allow_loss` is as for `embed`.
+    """
+    payload, method = _bytes(payload), Stamp(psnr, passphrase)
+    if isinstance(cover, BYTES):
+        with reading(JPEG):
+            file = stamp_files.JpegCover(bytes(cover), JPEG)
+        _check_hazards(file.hazards, allow_loss)
+        check_unmarked("the JPEG", file.mark(method.keyring), file.shown)
+        return method.put(file, payload).stego
+    samples = Samples(cover)
+    check_unmarked("the image", Pixels(cover).mark_under(method.keyring), samples.shown)
+    return method.put(samples, payload).stego
+
+
+def check_unmarked(name: str, header: Mark | None, shown: Image) -> None:
+    """Before an image is stamped."""
+    if mark := header or stamp_of(shown, whole=True):
+        reason = {
+            "payload": "carries a payload, which a stamp would destroy: stamp first, then embed",
+            "image": "hides an image, which a stamp would destroy",
+            "stamp": "has a stamp already: stamp its original",
+        }
+        raise BadImage(f"{name} {reason[mark.holds]}")
+
+
+def read_stamp(image: Image | bytes, *, passphrase: Passphrase) -> bytes:
+    """Return the stamp's exact message, or raise: `NoPayload` if no stamp shows."""
+    return Stamp(passphrase=passphrase).read(_shown(image))
+
+
 def info(image: Image | bytes) -> Mark | None:
-    """What kind of mark the image shows, if any. Nothing is decoded or checked."""
-    return (_jpeg(image, None).carrier if isinstance(image, BYTES) else Pixels(image)).mark()
+    """What kind of mark the image shows, if any. Nothing is decoded or checked.
+
+    A stamp is named only if there is no payload or hidden image over it.
+    """
+    mark = (_jpeg(image, None).carrier if isinstance(image, BYTES) else Pixels(image)).mark()
+    with suppress(BadImage):  # Not every kind of image can have a stamp.
+        return mark or stamp_of(_shown(image))
+    return None
+
+
+def _shown(image: Image | bytes) -> Image:
+    if isinstance(image, BYTES):
+        with reading(JPEG):
+            return stamp_files.shown_in_jpeg(bytes(image))
+    return Samples(image).shown
+
+
+def _bytes(payload: bytes) -> bytes:
+    if not isinstance(payload, BYTES):
+        raise BadSetting(f"the payload must be bytes, not {type(payload).__name__}")
+    return bytes(payload)
+
+
+def _check_hazards(hazards: Sequence[str], allow_loss: bool) -> None:
+    if hazards and not allow_loss:
+        raise BadImage(f"the JPEG is refused: {hazards[0]}. allow_loss=True goes on")
 
 
 def _jpeg(data: bytes, model: models.Source, *rules: object) -> JpegDocument:

@@ -13,6 +13,7 @@ from steglight.arrays import Image
 from steglight.coding.envelope import Contents, Envelope, Keyring, Opener, largest_overhead
 from steglight.errors import CheckFailed, NoPayload, NoRoom, NotSealed, PayloadTooLarge, WrongModel
 from steglight.methods import marked, transport
+from steglight.methods.codec import Codec
 from steglight.methods.codec import carrier as codec
 from steglight.methods.mark import Mark
 from steglight.methods.samples import (
@@ -156,6 +157,13 @@ class Pixels:
             or marked.mark_of(bands)
             or codec.mark_of(planes)
         )
+
+    def mark_under(self, keyring: Keyring) -> Mark | None:
+        """As `mark`, and it also finds an image that is hidden under this passphrase."""
+        if (mark := self.mark()) or keyring.public:
+            return mark
+        hides = Codec(passphrase=keyring).recognises(without_opaque_alpha(self.image))
+        return Mark("image", "codec", codec.VERSION, sealed=True) if hides else None
 
     def capacity(self) -> int:
         return models.reversible(self.model).capacity(*self.bands_and_rules(), sealed=True)

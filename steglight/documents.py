@@ -98,10 +98,10 @@ def read_views(source: Path, model: models.Source) -> Iterator[Document[Any]]:
     """The file as a receiver tries it: see `Document.views`."""
     if is_jpeg(source):
         return JpegDocument.read(source, model).views()
-    return _views_of_any(source, imagefiles.read(source, tolerant=True), model)
+    return views_of(source, imagefiles.read(source, tolerant=True), model)
 
 
-def _views_of_any(source: Path, picture: Picture, model: models.Source) -> Iterator[Document[Any]]:
+def views_of(source: Path, picture: Picture, model: models.Source) -> Iterator[Document[Any]]:
     """A damaged file may still open. If no view does, the damage is the reason."""
     yield from _picture_views(picture, model)
     if picture.damage:
@@ -119,6 +119,10 @@ def usual_target(source: Path, target: Path, jpeg_to_png: bool) -> Path:
 
 def mark_of(views: Iterable[Document[Any]]) -> Mark | None:
     return next(filter(None, (view.carrier.mark() for view in views)), None)
+
+
+def mark_under(keyring: Keyring, views: Iterable["PictureDocument"]) -> Mark | None:
+    return next(filter(None, (view.carrier.mark_under(keyring) for view in views)), None)
 
 
 def first_that_opens(views: Iterable[View], read: Callable[[View], Result]) -> Result:
@@ -243,7 +247,7 @@ class PictureDocument:
 
     @property
     def hazards(self) -> tuple[str, ...]:
-        marked = self.picture.format == "JPEG" and jpeg_documents.shows_mark(self.data)
+        marked = self.picture.format == "JPEG" and bool(jpeg_documents.mark_of(self.data))
         return self.picture.hazards + (DECODED,) * marked
 
     @property

@@ -149,12 +149,12 @@ def is_jpeg(path: Path) -> bool:
         return imagefiles.format_of(path) == FORMAT.name
 
 
-def shows_mark(data: bytes) -> bool:
+def mark_of(data: bytes) -> Mark | None:
     """For a JPEG that is taken as pixels, and so may be of a kind that holds no mark."""
     try:
-        return JpegDocument(data).carrier.mark() is not None
+        return JpegDocument(data).carrier.mark()
     except BadImage:
-        return False
+        return None
 
 
 def stays_jpeg(target: Path) -> bool:

@@ -7,6 +7,8 @@ MAX_SAMPLES = 4 * MAX_PIXELS
 # Floors for `hide`, in dB.
 COVER_PSNR = 45.0
 SECRET_PSNR = 30.0
+# The floor for `stamp`.
+STAMP_PSNR = 43.0
 
 
 def check_size(pixels: int, bands: int) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import PIL.Image
 import pytest
 from conftest import ROOT, save_tiles
+from skimage import data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -35,6 +36,7 @@ def test_the_commands_run(steglight, monkeypatch, colour, page):
     monkeypatch.setenv("STEGLIGHT_PASSPHRASE", "hush")
     for name in ("scan.png", "cover.png", "secret.png"):
         PIL.Image.fromarray(colour).save(name)
+    PIL.Image.fromarray(data.chelsea()).save("photo.jpg", quality=90)
     save_tiles("photos", 2)
     (save_tiles("tiles/north", 1) / "0.png").rename("tiles/north/0001.png")
     Path("ids.csv").write_text(blocks(ROOT / "docs" / "commands.md", "csv")[0])

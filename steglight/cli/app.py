@@ -1,36 +1,33 @@
 """The verbs and their help. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import base64
-import os
 import signal
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from steglight.cli import terminal
+from steglight.cli import stamp_verbs, terminal
+from steglight.cli.common import STANDARD, Payloads, inline, say_losses, working_on
 from steglight.cli.options import (
     AllowLoss,
     Force,
     Format,
     Jobs,
     Json,
+    Message,
     Model,
     PassphraseFile,
+    PayloadFile,
+    PayloadManifest,
     Public,
 )
 from steglight.cli.passphrase import Passphrase
 from steglight.errors import BadSetting, SteglightError
-from steglight.limits import COVER_PSNR, MAX_SAMPLES, SECRET_PSNR
+from steglight.limits import COVER_PSNR, SECRET_PSNR
 from steglight.runs import CONF
-
-if TYPE_CHECKING:
-    from steglight.cli.files import Files
 
 EXPERIMENTS = ", ".join(sorted(path.stem for path in (CONF / "experiment").glob("*.yaml")))
 RESTORES = {
@@ -38,12 +35,11 @@ RESTORES = {
     "content": "with the same content (samples, tags and all else), but not the same bytes",
     "samples": "with its exact samples alone: the rest of the file is not vouched for",
 }
-MARKS = {"payload": ("payload", "extract"), "image": ("hidden image", "reveal")}
-STANDARD = Path("-")  # Standard input or output.
-COMPILING = (
-    "Compiling, as on any first use. This takes some seconds, and later commands reuse it if they "
-    "have a folder to keep it in (NUMBA_CACHE_DIR chooses one)."
-)
+MARKS = {
+    "payload": ("payload", "extract"),
+    "image": ("hidden image", "reveal"),
+    "stamp": ("stamp", "read-stamp"),
+}
 
 app = typer.Typer(
     help="Image steganography: file commands, and experiments measured on real round trips.",
@@ -60,6 +56,7 @@ The experiments: {EXPERIMENTS}.""",
     pretty_exceptions_enable=False,  # They would print local variables, such as a passphrase.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(stamp_verbs.verbs)
 
 
 def run() -> None:
@@ -72,25 +69,6 @@ def run() -> None:
         raise SystemExit(1) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-@contextmanager
-def working_on(
-    *inputs: Path | None,
-    model: Path | None = None,
-    force: bool = False,
-    allow_loss: bool = False,
-    format: Format = "same",
-) -> Iterator["Files"]:
-    """What every verb on images starts with. No output will replace one of `inputs`."""
-    from steglight import jit
-    from steglight.cli.files import Files
-    from steglight.cli.outputs import Outputs
-
-    outputs = Outputs(force)
-    outputs.protect([*inputs, model])
-    with jit.announcing(lambda: terminal.warn(COMPILING)):
-        yield Files(outputs, model, allow_loss, jpeg_to_png=format == "png")
 
 
 def _show_version(wanted: bool) -> None:
@@ -114,13 +92,9 @@ def _options(
 def embed(
     source: Annotated[Path, Argument(help="An image, or a folder of them.")],
     output: Annotated[Path, Option("-o", "--output", help="The marked image, or a folder.")],
-    message: Annotated[str | None, Option("-m", "--message", help="The payload, as text.")] = None,
-    file: Annotated[
-        Path | None, Option("-f", "--file", help="The payload's file; - for standard input.")
-    ] = None,
-    manifest: Annotated[
-        Path | None, Option(help="For a folder: a CSV with the columns file and payload.")
-    ] = None,
+    message: Message = None,
+    file: PayloadFile = None,
+    manifest: PayloadManifest = None,
     nest: Annotated[
         bool, Option("--nest", help="Add to an image that has a payload already.")
     ] = False,
@@ -142,38 +116,32 @@ def embed(
       steglight embed scan.dcm -f signature.bin -o marked.dcm --public
       steglight embed tiles --manifest ids.csv -o marked
     """
-    if [message, file, manifest].count(None) != 2:
-        raise BadSetting("give the payload in one way: -m TEXT, -f FILE or --manifest FILE.csv")
-    payload_files = [path for path in (file, manifest) if path and path != STANDARD]
-    passphrase = Passphrase(public, passphrase_file)
-    inputs = source, passphrase_file, *payload_files
+    given, passphrase = Payloads(message, file, manifest), Passphrase(public, passphrase_file)
+    inputs = source, passphrase_file, *given.files
     with working_on(
         *inputs, model=model, force=force, allow_loss=allow_loss, format=format
     ) as files:
         if source.is_dir():
             from steglight.cli import batch, folders
-            from steglight.cli.manifest import Manifest
             from steglight.cli.tree import Tree
 
-            payloads = Manifest(manifest) if manifest else _payload(message, file)
+            payloads = given.for_folder()
             tree, keyring = Tree(source, files.outputs, output), passphrase.for_writing()
-            work = folders.embedding(files, tree, output, payloads, keyring, nest, payload_files)
+            work = folders.embedding(files, tree, output, payloads, keyring, nest, given.files)
             log = batch.Log(output, source, files.outputs, shows_sealed=False)
             return batch.run(work, jobs, log, as_json)
-        if manifest is not None:
-            raise BadSetting(f"--manifest is for a folder, and {source} is not one")
+        payload = given.for_file(source)
         if format == "png" and output.suffix.lower() != ".png":
             raise BadSetting(f"--format png does not suit {output}: its name gives its format")
         source.stat()  # Mistakes that are quick to find come before the prompt.
         files.outputs.check(output, source)
-        payload = _payload(message, file)
-        row = files.embed(source, output, payload, passphrase.for_writing(), nest, payload_files)
+        row = files.embed(source, output, payload, passphrase.for_writing(), nest, given.files)
     if as_json:
         return terminal.say_json(row)
     psnr = terminal.decibels(row["psnr"])
     terminal.say(f"Embedded {row['bytes']:,} bytes in {output}, at a PSNR of {psnr}.")
     terminal.say(f"The original can be restored {RESTORES[row['restores']]}.")
-    _say_losses(row)
+    say_losses(row)
 
 
 @app.command()
@@ -224,8 +192,7 @@ def extract(
             terminal.show_payload(found.payload)
         row = files.save(found, source, output, restore)
     if as_json:
-        inline = {} if output else {"payload_base64": base64.b64encode(found.payload).decode()}
-        return terminal.say_json(row | inline)
+        return terminal.say_json(row | inline(found.payload, output))
     if output:
         terminal.warn(f"Extracted {row['bytes']:,} bytes to {output}.")
     if restore:
@@ -276,19 +243,24 @@ def info(source: Path, as_json: Json = False) -> None:
     Example:
       steglight info marked.png
     """
-    from steglight import documents
+    from steglight import stamp_files
 
     with working_on():
-        mark = documents.mark_of(documents.read_views(source, None))
+        marks = stamp_files.marks_of(source)
     if as_json:
-        return terminal.say_json({"holds": None} | (asdict(mark) if mark else {}))
-    if mark is None:
+        first, *others = [asdict(mark) for mark in marks] or [{"holds": None}]
+        return terminal.say_json(first | {"stamp": others[0]} if others else first)
+    if not marks:
         return terminal.say(f"{source} shows no mark. One from hide with a passphrase never does.")
-    sealing = {True: "a sealed", False: "a public", None: "an unreadable"}[mark.sealed]
-    what, verb = MARKS[mark.holds]
-    model = f", model {mark.model}" if mark.model else ""
-    terminal.say(f"{source} shows {sealing} {what}: {mark.format}, format {mark.version}{model}.")
-    terminal.say(f"It was not checked; {verb} opens it.")
+    for mark in marks:
+        unknown = "a faint" if mark.holds == "stamp" else "an unreadable"
+        sealing = {True: "a sealed", False: "a public", None: unknown}[mark.sealed]
+        what, verb = MARKS[mark.holds]
+        details = f"{mark.format}, format {mark.version}" + f", model {mark.model}" * bool(
+            mark.model
+        )
+        terminal.say(f"{source} shows {sealing} {what}: {details}.")
+        terminal.say(f"It was not checked; {verb} opens it.")
 
 
 @app.command()
@@ -353,7 +325,7 @@ def hide(
     stego, hidden = (terminal.decibels(row[key]) for key in ("psnr", "secret_psnr"))
     terminal.say(f"Hid {secret} in {output}. PSNR of the stego: {stego}; of the secret: {hidden}.")
     terminal.say("The cover cannot be restored from this stego; embed is for that.")
-    _say_losses(row)
+    say_losses(row)
 
 
 @app.command()
@@ -437,21 +409,3 @@ def dashboard(
         raise BadSetting("give your W&B user or team with --entity, or look first with --dry-run")
     else:
         terminal.say(f"Dashboard: {dashboard.save(entity, project)}")
-
-
-def _say_losses(row: Mapping[str, Any]) -> None:
-    if row["lost"]:
-        terminal.say(f"The new format does not hold its {terminal.listing(row['lost'])}.")
-    if row["hazards"]:
-        terminal.say(f"As you allowed: {terminal.listing(row['hazards'])}.")
-
-
-def _payload(message: str | None, file: Path | None) -> bytes:
-    if message is not None:
-        return message.encode(errors="surrogateescape")
-    assert file is not None
-    with sys.stdin.buffer if file == STANDARD else file.open("rb") as stream:
-        # No image within the limit carries a byte in each sample.
-        if file != STANDARD and os.fstat(stream.fileno()).st_size > MAX_SAMPLES:
-            raise BadSetting(f"the payload, {file}, is larger than any image can carry")
-        return stream.read()

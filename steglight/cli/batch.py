@@ -24,6 +24,10 @@ COLUMNS = (
     *("file", "status", "reason", "output", "bytes", "psnr", "restores"),
     *("payload", "sealed", "checked", "changed", "lost", "hazards"),
 )
+STAMP_COLUMNS = (
+    *("file", "status", "reason", "output", "bytes", "psnr", "payload", "sealed"),
+    *("survived", "not_survived", "checked_at", "lost", "hazards"),
+)
 STATUSES = ("done", "skipped", "failed", "copied")
 
 
@@ -41,6 +45,7 @@ class Log(NamedTuple):
     outputs: Outputs
     # False for a log that lies among the stegos, and would be handed on with them.
     shows_sealed: bool = True
+    columns: Sequence[str] = COLUMNS
 
     def free_path(self) -> Path:
         """Only an earlier log is replaced, and not even that if it is the manifest."""
@@ -55,9 +60,9 @@ class Log(NamedTuple):
     def write(self, path: Path, rows: list[Row]) -> None:
         if not self.shows_sealed:
             rows = [row | {"payload": None} if row.get("sealed") else row for row in rows]
-        cells = ([_cell(row.get(column)) for column in COLUMNS] for row in rows)
+        cells = ([_cell(row.get(column)) for column in self.columns] for row in rows)
         private = any(row.get("sealed") and row.get("payload") for row in rows)
-        spreadsheet.write(path, COLUMNS, cells, sources=self.outputs.statuses, private=private)
+        spreadsheet.write(path, self.columns, cells, sources=self.outputs.statuses, private=private)
 
 
 def is_log(path: Path) -> bool:
@@ -71,7 +76,13 @@ def is_log(path: Path) -> bool:
         return False
 
 
-def run(work: Sequence[Work], jobs: int | None, log: Log | None, as_json: bool) -> None:
+def run(
+    work: Sequence[Work],
+    jobs: int | None,
+    log: Log | None,
+    as_json: bool,
+    lists_payloads: bool = False,
+) -> None:
     """Do each piece of work, report a row for each, and fail if any did."""
     path = log and log.free_path()
     rows = []
@@ -91,6 +102,8 @@ def run(work: Sequence[Work], jobs: int | None, log: Log | None, as_json: bool) 
             terminal.warn(f"Failed: {row['file']}: {row['reason']}")
         elif row.get("changed"):
             terminal.warn(f"{row['file']}: its {terminal.listing(row['changed'])} were changed.")
+        elif lists_payloads and not as_json and row["status"] == "done":
+            terminal.say(f"{row['file']}: {row['payload'] or 'not text: -o saves it'}")
     if as_json:
         terminal.say_json(dict(counts) | {"files": rows})
     else:
@@ -131,6 +144,9 @@ def _summarise(rows: list[Row], counts: Counter[str], log: Path | None) -> None:
         "only the samples were checked": sum(row.get("checked") == "samples" for row in done),
         "the payload is public": sum(
             row.get("sealed") is False for row in done if "checked" in row
+        ),
+        "the stamp failed a harsh channel; the log says which": sum(
+            bool(row.get("not_survived")) for row in done
         ),
         "something was lost; the log says what": sum(
             bool(row.get("lost") or row.get("hazards")) for row in done

@@ -47,9 +47,12 @@ class Files:
         hazards = list(cover.hazards)
         if plan.restores == "samples" and same_file(source, target):
             hazards.append("a file of another format would take its place")
+        self.check_hazards(source, hazards)
+        return plan, hazards
+
+    def check_hazards(self, source: Path, hazards: Sequence[str]) -> None:
         if hazards and not self.allow_loss:
             raise BadImage(f"{source} is refused: {listing(hazards)}. --allow-loss goes on")
-        return plan, hazards
 
     def embed(
         self,

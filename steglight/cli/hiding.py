@@ -13,9 +13,7 @@ from steglight.coding.envelope import Keyring
 from steglight.documents import PictureDocument
 from steglight.errors import BadImage, NoPayload, PassphraseRequired
 from steglight.imagefiles import Picture
-from steglight.methods.codec import Codec
 from steglight.methods.peaks import Secret
-from steglight.methods.samples import without_opaque_alpha
 
 
 def hide(
@@ -29,10 +27,10 @@ def hide(
     """`floors` are the least PSNR of the stego and of the secret."""
     cover = PictureDocument.of(imagefiles.read(source), files.model)
     plan, hazards = files.plan(cover, source, target)
-    mark = documents.mark_of(cover.views())
+    mark = documents.mark_under(keyring, cover.views())
     if mark and mark.holds == "payload":
         raise BadImage(f"{source} already carries a payload: extract it first")
-    if mark or (not keyring.public and _hides_under(keyring, cover.picture)):
+    if mark:
         raise BadImage(f"{source} already hides an image, which another would destroy")
     secret = _bare(imagefiles.read(secret_file), rgb=files.model is not None)
     stego = api.hide_in(cover.carrier, secret, keyring, *floors, cover.declared_peak)
@@ -68,11 +66,6 @@ def reveal(files: Files, source: Path, target: Path, passphrase: Passphrase) -> 
     files.outputs.write(target, imagefiles.encode(target, picture), [source], private=sealed)
     size = dict(zip(("height", "width", "bands"), picture.samples.shape[1:], strict=True))
     return {"output": str(target), "sealed": sealed} | size
-
-
-def _hides_under(keyring: Keyring, picture: Picture) -> bool:
-    codec = Codec(passphrase=keyring)
-    return any(codec.recognises(without_opaque_alpha(view.samples)) for view in picture.views())
 
 
 def _bare(secret: Picture, rgb: bool) -> Secret:

@@ -7,6 +7,13 @@ from typer import Option
 
 from steglight.cli.passphrase import VARIABLE
 
+Message = Annotated[str | None, Option("-m", "--message", help="The payload, as text.")]
+PayloadFile = Annotated[
+    Path | None, Option("-f", "--file", help="The payload's file; - for standard input.")
+]
+PayloadManifest = Annotated[
+    Path | None, Option(help="For a folder: a CSV with the columns file and payload.")
+]
 Public = Annotated[
     bool, Option("--public", help="Use no passphrase: anyone may read what is hidden.")
 ]

@@ -27,13 +27,16 @@ def failed(reason: str) -> Row:
 class Tree:
     """Names are paths relative to `root`. Nothing in it may be replaced but by its own output.
 
-    Files in one of `output_folders` that lies inside `root` are not worked on.
+    Files in one of `output_folders` that lies inside `root` are not worked on. With `lossy`,
+    AVIF and HEIC files count as images.
     """
 
-    def __init__(self, root: Path, outputs: Outputs, *output_folders: Path | None) -> None:
+    def __init__(
+        self, root: Path, outputs: Outputs, *output_folders: Path | None, lossy: bool = False
+    ) -> None:
         self.root = root
         self.outputs = outputs
-        entries = [entry for entry in imagefiles.survey(root) if not _is_ours(entry.path)]
+        entries = [entry for entry in imagefiles.survey(root, lossy) if not _is_ours(entry.path)]
         # Payloads that an earlier run left among the images are outputs like any other.
         outputs.protect(entry.path for entry in entries if not _is_payload(entry))
         inner = [_real(folder) for folder in output_folders if folder]

@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from numpy.random import Generator
-from PIL import ImageEnhance
-from scipy.ndimage import gaussian_filter
+from PIL import ImageDraw, ImageEnhance, ImageFont
 
 from steglight.arrays import Array, Image
 from steglight.errors import BadSetting
@@ -65,11 +64,24 @@ def rotate(image: Image, strength: float) -> Image:
 
 
 def blur(image: Image, strength: float) -> Image:
+    from scipy.ndimage import gaussian_filter  # Slow to load, and `stamp` uses the other kinds.
+
     return _rounded(gaussian_filter(image.astype(np.float64), strength, axes=(0, 1)))
 
 
 def noise(image: Image, strength: float, random: Generator) -> Image:
     return _rounded(image + random.normal(0, strength, image.shape))
+
+
+def caption(image: Image, strength: float) -> Image:
+    """White words on a black bar, over that share of the picture's foot."""
+    picture = PIL.Image.fromarray(image)
+    width, height = picture.size
+    bar, drawing = height * strength / 100, ImageDraw.Draw(picture)
+    drawing.rectangle((0, height - bar, width, height), "black")
+    font = ImageFont.load_default(max(min(bar / 2, width / 12), 1))
+    drawing.text((width / 2, height - bar / 2), "A caption, added later", "white", font, "mm")
+    return np.array(picture)
 
 
 def enhance(enhancer: Any, image: Image, strength: float) -> Image:
@@ -101,6 +113,7 @@ KINDS = {
     "crop": Kind(crop, "Area kept (%)", (1, 100)),
     "rotate": Kind(rotate, "Rotation (°)", (-360, 360)),
     "mirror": Kind(lambda image: image[:, ::-1]),
+    "caption": Kind(caption, "Area covered (%)", (0, 100)),
     "blur": Kind(blur, "Blur σ (pixels)", (0, 100)),
     "noise": Kind(noise, "Noise σ (levels)", (0, 255)),
     "brightness": Kind(partial(enhance, ImageEnhance.Brightness), "Brightness (%)", (0, 1000)),

@@ -31,9 +31,11 @@ def find(folder: Path) -> list[Path]:
     )
 
 
-def survey(folder: Path) -> list[Entry]:
-    """Every file, in the order of their paths."""
+def survey(folder: Path, lossy: bool = False) -> list[Entry]:
+    """Every file, in the order of their paths. With `lossy`, AVIF and HEIC count as images."""
     entries = {entry.path: entry for entry in _walk(folder, hidden=True)}
+    taken = {formats.unsupported(name) for name in formats.LOSSY if lossy}
+    entries |= {path: Entry(path, "image") for path in entries if entries[path].reason in taken}
     candidates = {path for path, entry in entries.items() if entry.role != "image"}
     for image in [path for path, entry in entries.items() if entry.role == "image"]:
         for path in (

@@ -106,6 +106,7 @@ UNSUPPORTED = {
     "QOI": (rb"qoif", ".qoi"),
     "Targa, PCX, DPX or icon": (rb"(?!)", ".tga .pcx .dpx .ico"),
 }
+LOSSY = ("AVIF", "HEIC")  # Those of them that stamps can use: see `lossy.py`.
 
 
 def start_of(path: Path) -> bytes:
@@ -125,5 +126,9 @@ def why_unsupported(path: Path, start: bytes) -> str | None:
     for name, (signature, suffixes) in UNSUPPORTED.items():
         named = by_name and path.name.lower().endswith(tuple(suffixes.split()))
         if named or (format is not DICOM and re.match(signature, start, re.DOTALL)):
-            return f"it is an image in a format that is not supported ({name})"
+            return unsupported(name)
     return None
+
+
+def unsupported(name: str) -> str:
+    return f"it is an image in a format that is not supported ({name})"

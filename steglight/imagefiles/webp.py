@@ -38,6 +38,10 @@ def encode(picture: Picture) -> bytes:
     return pillow.save(pillow.image_of(picture.samples[0]), "WEBP", **LOSSLESS, **options)
 
 
+def is_lossy(data: bytes) -> bool:
+    return b"VP8 " in dict(_parse(data)[0])
+
+
 def _parse(data: bytes) -> tuple[list[Chunk], bytes]:
     chunks, at, end = [], 12, 8 + int.from_bytes(data[4:8], "little")
     if end > len(data):

@@ -134,9 +134,13 @@ def _losses(wanted: Picture, found: Picture) -> list[str]:
     same_samples = _describe(wanted) == _describe(found) and np.array_equal(
         wanted.samples, found.samples
     )
+    kept = {_describe(wanted): same_samples, "alpha": wanted.alpha == found.alpha}
+    return [name for name, same in kept.items() if not same] + lost_tags(wanted, found)
+
+
+def lost_tags(wanted: Picture, found: Picture) -> list[str]:
+    """Those without which no file is written."""
     kept = {
-        _describe(wanted): same_samples,
-        "alpha": wanted.alpha == found.alpha,
         "ICC profile": wanted.metadata.icc == found.metadata.icc,
         "orientation": wanted.metadata.orientation == found.metadata.orientation,
     }

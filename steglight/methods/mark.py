@@ -8,7 +8,7 @@ from typing import Literal
 class Mark:
     """`sealed` and `model` are None where the header has no such field, or cannot be read."""
 
-    holds: Literal["payload", "image"]
+    holds: Literal["payload", "image", "stamp"]
     format: str  # As docs/formats.md names it.
     version: int
     sealed: bool | None = None

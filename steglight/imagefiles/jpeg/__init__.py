@@ -56,6 +56,10 @@ class Jpeg:
     def has_content_credentials(self) -> bool:
         return metadata.has_content_credentials(self._segments)
 
+    @property
+    def colour_space(self) -> str:
+        return metadata.colour_space(self._segments, self.frame)
+
     def with_components(self, components: Components) -> "Jpeg":
         changed = replace(self, blocks=self.blocks.copy())
         for old, new in zip(changed.components, components, strict=True):

@@ -77,7 +77,7 @@ def content(segments: Sequence[Segment], frame: Frame) -> Iterator[bytes]:
     `jpegtran` writes its own JFIF and Adobe segments, so of those only the meaning counts.
     """
     jfif, adobe = _named(segments, APP0, b"JFIF\0"), _named(segments, APP14, b"Adobe")
-    yield _colour_space(frame, bool(jfif), adobe[-1].body[11:12] if adobe else b"").encode()
+    yield colour_space(segments, frame).encode()
     yield jfif[-1].body[7:] if jfif else NO_DENSITY
     rewritten = {*jfif, *adobe}
     for segment in segments:
@@ -89,8 +89,10 @@ def _named(segments: Sequence[Segment], marker: int, name: bytes) -> list[Segmen
     return [part for part in segments if part.marker == marker and part.body.startswith(name)]
 
 
-def _colour_space(frame: Frame, jfif: bool, transform: bytes) -> str:
+def colour_space(segments: Sequence[Segment], frame: Frame) -> str:
     """As libjpeg decides it."""
+    jfif, adobe = _named(segments, APP0, b"JFIF\0"), _named(segments, APP14, b"Adobe")
+    transform = adobe[-1].body[11:12] if adobe else b""
     names = bytes(part.name for part in frame.components)
     if len(names) == 4:
         return "CMYK" if transform in (b"", b"\0") else "YCCK"

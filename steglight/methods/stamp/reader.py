@@ -1,0 +1,139 @@
+"""From a picture that may have been scaled, cropped, turned or mirrored to its carriers' values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from steglight.arrays import Array, Image
+from steglight.jit import compiled
+from steglight.methods.stamp import lattice, luma, tile
+
+# The picture is searched at each of these spans. Together they find 1.6 to 12 tiles in a span.
+SPANS = (170, 255, 380, 560, 830)
+SMALLEST_TILE = 36  # Pixels. In a smaller one, most carriers are past the pixels' resolution.
+LATTICES = 3  # From each search.
+FOLDED = 128  # The side on which a tile is gathered.
+SHIFTS = 96  # The places along each side at which its start is first looked for.
+# The pilots' score, in deviations of noise, from which a lattice is worth decoding.
+FAINT = 5.5
+# A tile's side and a gradient floor with which to look again: for texture, and for JPEG's blocks.
+SECOND_LOOKS = ((74, 8.0), (100, 40.0))
+# The frequencies as they are, transposed, and each of those mirrored in the four ways.
+SYMMETRIES = np.array(
+    [
+        tile.FREQUENCIES[:, ::order] * (down, across)
+        for order in (1, -1)
+        for down in (1, -1)
+        for across in (1, -1)
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The carriers' values, in line with a reference, and the score of their match with it."""
+
+    values: Array
+    score: float
+
+
+def sightings(plane: Image, spans: Sequence[int] = SPANS) -> Iterator[Sighting]:
+    """Each way in which the luma may show a stamp's pilots. The quickest to try come first."""
+    own = luma.span(plane.shape)
+    expected = 0.9 * tiles_in(plane.shape) * lattice.USUAL
+    spans = [span for span in spans if lattice.LONGEST * own / span >= SMALLEST_TILE]
+
+    @cache
+    def searched(span: int) -> tuple[Array, lattice.Repeats]:
+        residual = luma.residual(luma.resampled(plane, luma.scaled(plane.shape, span)))
+        return residual, lattice.Repeats(residual)
+
+    for family in (lattice.square, lattice.stretched, lattice.turned):
+        for span in sorted(spans, key=lambda span: abs(math.log(span / expected))):
+            if min(luma.scaled(plane.shape, span)) < SMALLEST_TILE:
+                continue
+            residual, repeats = searched(span)
+            for sides in repeats.best(family())[:LATTICES]:
+                sighting = aligned(residual, sides, tile.PILOT_VALUES, SYMMETRIES)
+                if sighting.score >= FAINT:
+                    yield sighting
+                    in_plane = sides * np.divide(plane.shape, residual.shape)
+                    for side, floor in SECOND_LOOKS:
+                        again = rescaled(plane, in_plane, side, floor)
+                        yield aligned(*again, tile.PILOT_VALUES, SYMMETRIES)
+
+
+def rescaled(
+    plane: Image, sides: Array, side: float, floor: float = luma.GRADIENT_FLOOR
+) -> tuple[Array, Array]:
+    """The residual and its lattice, at the scale at which the tile of `sides` has that side."""
+    shape = luma.scaled(
+        plane.shape, luma.span(plane.shape) * side / abs(np.linalg.det(sides)) ** 0.5
+    )
+    return luma.residual(luma.resampled(plane, shape), floor), sides * np.divide(shape, plane.shape)
+
+
+def tiles_in(shape: tuple[int, ...]) -> float:
+    """How many a sender lays across a picture's span. Finer ones hide and read better, but
+    coarser ones survive more shrinking, so large pictures stop at seven.
+    """
+    return min(max(luma.span(shape) / 140, 3.7), 7)
+
+
+def aligned(
+    residual: Array, sides: Array, reference: Array, symmetries: Array = SYMMETRIES[:1]
+) -> Sighting:
+    """The carriers of the lattice `sides`, shifted and turned to match `reference` the best."""
+    spectrum = np.fft.fft2(_folded(residual, np.linalg.inv(sides) * FOLDED))
+    values = spectrum[symmetries[..., 0], symmetries[..., 1]]
+    # Channels weaken some frequencies, signal and noise alike. This gives each the same noise.
+    power = np.fft.fftshift(spectrum.real**2 + spectrum.imag**2)[_NEAR, _NEAR]
+    usual = _neighbours() @ (power * _USED) @ _neighbours() / _weights()
+    values /= np.sqrt(usual[symmetries[..., 0] + _REACH, symmetries[..., 1] + _REACH]) + 1e-12
+
+    matches = values * reference.conj()
+    shifts = tile.drawn(matches, SHIFTS)
+    symmetry, *place = np.unravel_index(shifts.argmax(), shifts.shape)
+    around = (place + (np.argwhere(np.ones((5, 5))) - 2) / 4) / SHIFTS
+    turns = np.exp(2j * np.pi * around @ tile.FREQUENCIES.T)
+    sums = (turns * matches[symmetry]).real.sum(axis=1)
+    deviation = np.linalg.norm(matches[symmetry]) / math.sqrt(2) + 1e-12
+    return Sighting(values[symmetry] * turns[sums.argmax()], float(sums.max() / deviation))
+
+
+_REACH = math.ceil(tile.HIGHEST)
+_NEAR = slice(FOLDED // 2 - _REACH, FOLDED // 2 + _REACH + 1)
+_USED = np.zeros((2 * _REACH + 1,) * 2)
+_USED[SYMMETRIES[..., 0] + _REACH, SYMMETRIES[..., 1] + _REACH] = 1
+
+
+@cache
+def _neighbours() -> Array:
+    steps = np.arange(2 * _REACH + 1)
+    return np.exp(-((steps[:, None] - steps) ** 2) / (2 * 3.0**2))
+
+
+@cache
+def _weights() -> Array:
+    return _neighbours() @ _USED @ _neighbours()
+
+
+@compiled
+def _folded(residual: Array, to_tile: Array) -> Array:
+    """The sum of all tiles. Each pixel is shared among the four places around its own."""
+    folded = np.zeros((FOLDED, FOLDED))
+    for row in range(residual.shape[0]):
+        for column in range(residual.shape[1]):
+            y = row * to_tile[0, 0] + column * to_tile[1, 0]
+            x = row * to_tile[0, 1] + column * to_tile[1, 1]
+            top, left = math.floor(y), math.floor(x)
+            lower = residual[row, column] * (y - top)
+            upper = residual[row, column] - lower
+            folded[top % FOLDED, left % FOLDED] += upper * (1 - x + left)
+            folded[top % FOLDED, (left + 1) % FOLDED] += upper * (x - left)
+            folded[(top + 1) % FOLDED, left % FOLDED] += lower * (1 - x + left)
+            folded[(top + 1) % FOLDED, (left + 1) % FOLDED] += lower * (x - left)
+    return folded

@@ -42,7 +42,7 @@ __all__ = [
 Passphrase = str | Keyring | None
 Cover = TypeVar("Cover", Image, bytes)
 BYTES = bytes, bytearray, memoryview
-JPEG = Path("image.jpg")  # As a target, it only names the format.
+JPEG = Path("image.jpg")  # It names the format, and stands for the bytes in a message.
 
 
 def embed(
@@ -188,8 +188,7 @@ def stamp(
     """
     payload, method = _bytes(payload), Stamp(psnr, passphrase)
     if isinstance(cover, BYTES):
-        with reading(JPEG):
-            file = stamp_files.JpegCover(bytes(cover), JPEG)
+        file = stamp_files.JpegCover(_jpeg(cover, None), JPEG, JPEG)
         _check_hazards(file.hazards, allow_loss)
         check_unmarked("the JPEG", file.mark(method.keyring), file.shown)
         return method.put(file, payload).stego

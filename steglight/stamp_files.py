@@ -1,6 +1,7 @@
 """Image files as surfaces for a stamp. A target path only says which format is wanted."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -50,8 +51,7 @@ class Cover(Surface[Any], Protocol):
 
 def read_cover(source: Path, target: Path, floor: float) -> Cover:
     if stays_jpeg(target) and is_jpeg(source):
-        with reading.reading(source):
-            return JpegCover(reading.bytes_of(source), target)
+        return JpegCover(JpegDocument.read(source, None), source, target)
     picture = lossy.read(source)
     if name := lossy.output_format(target, picture):
         return LossyCover(picture, target, name, floor)
@@ -68,15 +68,14 @@ def shown(source: Path) -> Image:
 
 def marks_of(source: Path) -> list[Mark]:
     """What anyone can see in a file: a header, a stamp, or both in that order."""
-    if is_jpeg(source):
-        header, picture = documents.mark_of(documents.read_views(source, None)), shown(source)
-    else:
-        decoded = lossy.read(source, tolerant=True)
-        header, picture = (
-            documents.mark_of(documents.views_of(source, decoded, None)),
-            _shown(decoded),
-        )
-    return [mark for mark in (header, mark_of(picture)) if mark]
+    picture = None if is_jpeg(source) else lossy.read(source, tolerant=True)
+    views = (
+        documents.views_of(source, picture, None) if picture else documents.read_views(source, None)
+    )
+    marks = [documents.mark_of(views)]
+    with suppress(BadImage):  # A JPEG's header may be readable where Pillow refuses its tags.
+        marks.append(mark_of(_shown(picture) if picture else shown(source)))
+    return [mark for mark in marks if mark]
 
 
 def _shown(picture: Picture) -> Image:
@@ -109,14 +108,15 @@ class JpegCover:
     overhead = 2 * ROUNDING  # Cover and stego are each rounded when they are decoded.
     lost = ()
 
-    def __init__(self, data: bytes, target: Path) -> None:
-        self.file, self.target = JpegDocument(data), target
+    def __init__(self, file: JpegDocument, source: Path, target: Path) -> None:
+        self.file, self.target = file, target
         self.hazards = self.file.hazards
         space = self.file.jpeg.colour_space
         if space in ("CMYK", "YCCK"):
             raise BadImage("a stamp is for grey or RGB, and this is CMYK")
         self.changed = 3 if space == "RGB" else 1
-        self.shown = shown_in_jpeg(data)
+        with reading.reading(source):
+            self.shown = shown_in_jpeg(file.data)
 
     def mark(self, keyring: Keyring) -> Mark | None:
         return self.file.carrier.mark()

@@ -30,8 +30,8 @@ def stamp(
     if resume and same_file(source, target) and _carries(source, message, method):
         return row | SKIPPED
     cover = stamp_files.read_cover(source, target, method.psnr)
-    files.check_hazards(source, cover.hazards)
     api.check_unmarked(str(source), cover.mark(method.keyring), cover.shown)
+    files.check_hazards(source, cover.hazards)
     stamped = method.put(cover, message)
     data = cover.encode(stamped.stego)
     # Nothing in a stamp is random, so an earlier run wrote these very bytes.
@@ -70,6 +70,9 @@ def stamping(
     def stamp_one(name: Path) -> Row:
         message = messages if isinstance(messages, bytes) else messages[name]
         output = tree.folder_for(name, target)
+        if output.suffix.lower() == ".gif":
+            output = output.with_name(output.name + ".png")
+            files.outputs.reserve(output, tree.root / name)
         return stamp(files, tree.root / name, output, message, method, message_files, resume=True)
 
     return tree.writing(target, stamp_one, None if isinstance(messages, bytes) else messages)

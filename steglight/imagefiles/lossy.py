@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL
 
 from steglight.errors import BadImage, BadOutput
 from steglight.imagefiles import contents, formats, metadata, pillow, reading, sidecar_files, webp
@@ -15,13 +16,20 @@ from steglight.imagefiles.picture import Picture
 from steglight.imagefiles.writing import lost_tags
 
 # The settings to try for each format, from the smallest file to the closest picture.
+# Halved chroma comes first, since fewer devices open the other kind.
 QUALITIES: dict[str, list[dict[str, Any]]] = {
-    "JPEG": [{"quality": each, "subsampling": "4:4:4"} for each in (90, 95, 98, 100)],
+    "JPEG": [
+        {"quality": quality, "subsampling": chroma}
+        for quality, chroma in ((95, "4:2:0"), (95, "4:4:4"), (98, "4:4:4"), (100, "4:4:4"))
+    ],
     "WebP": [{"quality": 90}, {"quality": 95}, {"quality": 100}, webp.LOSSLESS],
-    "AVIF": [{"quality": each, "subsampling": "4:4:4", "speed": 8} for each in (80, 90, 95, 100)],
+    "AVIF": [
+        {"quality": quality, "subsampling": chroma, "speed": 8}
+        for quality, chroma in ((85, "4:2:0"), (95, "4:2:0"), (95, "4:4:4"), (100, "4:4:4"))
+    ],
     "HEIC": [
-        {"quality": each, "chroma": 444, "enc_params": {"preset": "fast"}}
-        for each in (60, 70, 80, 90)
+        {"quality": quality, "chroma": chroma, "enc_params": {"preset": "fast"}}
+        for quality, chroma in ((65, 420), (80, 420), (75, 444), (90, 444))
     ],
 }
 INVERSES = {6: 8, 8: 6}  # Each other orientation undoes itself.
@@ -66,7 +74,10 @@ def decode(name: str, data: bytes) -> Picture:
     if name not in LOSSY:
         return reading.decode(formats.BY_NAME[name], data)
     _load(name)
-    image = pillow.open_image(data)
+    try:
+        image = pillow.open_image(data)
+    except PIL.UnidentifiedImageError:
+        raise ValueError("its header is not valid") from None
     picture = pillow.picture_of(image)
     head = data.partition(b"mdat")[0]
     boxes = head if b"pitm" in head else data  # The description may also follow the samples.

@@ -90,6 +90,7 @@ for name in ("transport_jpeg_shipped", "huang"):
     RUNS[f"{name}_kodak"] = f"experiment={name} {KODAK} datamodule.colour=true"
     for quality in (50, 80, 95):
         RUNS[f"{name}_q{quality}"] = f"experiment={name} {STANDARD} data.quality={quality}"
+RUNS["stamp_kodak"] = f"experiment=stamp {KODAK}"
 for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"

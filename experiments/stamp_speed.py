@@ -10,7 +10,6 @@ DATA has the folders kodak and clic. PEER is a folder with RivaGAN, apart from t
 
 import contextlib
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -23,21 +22,22 @@ from commands_speed import NEWER, run
 
 import steglight
 from steglight import stamp_files
+from steglight.errors import NoPayload
 from steglight.evaluation.channels import Channel
 from steglight.methods.stamp import Stamp
 
 MESSAGE = bytes(range(16))
 
 
+def once(work, item):
+    start = time.process_time()
+    with contextlib.suppress(NoPayload):
+        work(item)
+    return time.process_time() - start
+
+
 def seconds(work, items):
-    """The median over `items`, after the first has warmed up."""
-    times = []
-    for item in [items[0], *items]:
-        start = time.process_time()
-        with contextlib.suppress(steglight.errors.NoPayload):
-            work(item)
-        times.append(time.process_time() - start)
-    return statistics.median(times[1:])
+    return np.median([once(work, item) for item in items])
 
 
 def rivagan(peer):
@@ -64,17 +64,19 @@ def arrays(paths, peer):
     posted = [Channel("posted")(stego, np.random.default_rng(1)) for stego in stegos]
     turned = [Channel("rotate7")(stego, np.random.default_rng(1)) for stego in stegos]
     encode, decode = rivagan(peer)
-    writing, reading = seconds(encode, covers[:3]), seconds(decode, covers[:3])
-    print(f"RivaGAN on Kodak: {writing:.2f} s to mark, {reading:.2f} s to read")
     for name, work, images, theirs in (
-        ("stamp", stamp, covers, writing),
-        ("read", read, stegos, reading),
-        ("read, posted", read, posted, reading),
-        ("read, rotated", read, turned, reading),
-        ("finding nothing", read, covers, reading),
+        ("stamp", stamp, covers, encode),
+        ("read", read, stegos, decode),
+        ("read, posted", read, posted, None),
+        ("read, rotated", read, turned, None),
+        ("finding nothing", read, covers, None),
     ):
-        ours = seconds(work, images)
-        print(f"{name}: {ours:.3f} s, {ours / theirs:.2f} of RivaGAN's", flush=True)
+        if theirs:  # In turns, so that both meet the same load.
+            times = [(once(work, image), once(theirs, image)) for image in images]
+            ours, yardstick = np.median(times, axis=0)
+        else:
+            ours = seconds(work, images)
+        print(f"{name}: {ours:.3f} s, {ours / yardstick:.2f} of RivaGAN's {yardstick:.2f} s")
 
 
 def command(*arguments):
@@ -97,8 +99,8 @@ def commands(paths, large):
         command("stamp", name, "-m", "ID-0042-ABCDEFGH", "-o", f"stamped-{name}")
         command("read-stamp", f"stamped-{name}")
     for path in (Path("stamped-24mp.jpg"), Path("stamped-24mp.png")):
-        decoding = seconds(lambda path: PIL.Image.open(path).load(), [path] * 2)
-        reading = seconds(lambda path: Stamp().read(stamp_files.shown(path)), [path] * 2)
+        decoding = seconds(lambda path: PIL.Image.open(path).load(), [path] * 3)
+        reading = seconds(lambda path: Stamp().read(stamp_files.shown(path)), [path] * 3)
         print(f"{path}: read in {reading:.2f} s, {reading / decoding:.2f} of Pillow's decoding")
 
 

@@ -23,7 +23,7 @@ from steglight.methods.stamp.sender import error_at
 from steglight.methods.stamp.surface import ROUNDING, Proof, Samples, Surface
 
 BLOCKS_MEASURED = 1 << 13
-SIDE_MEASURED = 768
+PATCH = 192  # Pixels. A lossy format is tried on four by four such patches.
 # A lossy format gets the lowest quality that leaves this share of the floor's error to the stamp.
 STAMP_SHARE = 0.6
 
@@ -201,15 +201,15 @@ class LossyCover(_Decoded):
             picture = replace(picture, samples=samples, alpha=alpha)
         super().__init__(picture, target)
         self.name = name
-        top, left = (max(side - SIDE_MEASURED, 0) // 2 for side in picture.samples.shape[1:3])
-        middle = picture.samples[:, top : top + SIDE_MEASURED, left : left + SIDE_MEASURED]
+        rows, columns = map(_spread, picture.samples.shape[1:3])
+        patches = picture.samples[:, rows[:, None], columns]
         for self.settings in lossy.QUALITIES[name]:
-            found = self._saved(middle)
-            self.overhead = ROUNDING + error_at(Samples(middle).psnr(found.samples))
+            found = self._saved(patches)
+            self.overhead = ROUNDING + error_at(Samples(patches).psnr(found.samples))
             if self.overhead <= (1 - STAMP_SHARE) * error_at(floor):
                 break
         dropped = metadata.names(picture.metadata) - metadata.names(found.metadata)
-        before, after = (each[..., list(picture.alpha)] for each in (middle, found.samples))
+        before, after = (each[..., list(picture.alpha)] for each in (patches, found.samples))
         inexact = set() if np.array_equal(before, after) else {"exact alpha"}
         self.lost = sorted(dropped | picture.extras | inexact)
 
@@ -229,3 +229,9 @@ class LossyCover(_Decoded):
     def _saved(self, samples: Image) -> Picture:
         picture = replace(self.file.picture, samples=samples)
         return lossy.encode(self.name, self.target, picture, self.settings)
+
+
+def _spread(side: int) -> Array:
+    """The places along one side that lie in a patch. Patches start where a codec's blocks do."""
+    starts = np.linspace(0, max(side - PATCH, 0), 4).astype(int) // 16 * 16
+    return np.unique((starts[:, None] + np.arange(PATCH)).clip(max=side - 1))

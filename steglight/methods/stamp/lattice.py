@@ -31,6 +31,10 @@ class Family:
     directions: Array
     weights: Array
 
+    def lattices(self, weights: Array) -> Array:
+        flat: Array = weights @ self.directions.reshape(-1, 4)
+        return flat.reshape(*weights.shape[:-1], 2, 2)
+
 
 @cache
 def square() -> Family:
@@ -93,10 +97,10 @@ class Repeats:
             around = weights + step * (np.argwhere(np.ones([5] * len(weights))) - 2)
             scores = self._scores(family, around, FAR)
             weights = around[scores.argmax()]
-        return scores.max(), np.tensordot(weights, family.directions, 1)
+        return scores.max(), family.lattices(weights)
 
     def _scores(self, family: Family, weights: Array, reach: int) -> Array:
-        lattices = np.tensordot(weights, family.directions, 1)
+        lattices = family.lattices(weights)
         return _lattice_sums(self.correlation, lattices, reach, self.height, self.width)
 
 

@@ -17,6 +17,8 @@ SMALLEST_TILE = 36  # Pixels. In a smaller one, most carriers are past the pixel
 LATTICES = 3  # From each search.
 FOLDED = 128  # The side on which a tile is gathered.
 SHIFTS = 96  # The places along each side at which its start is first looked for.
+_QUARTER_TURNS = np.exp(2j * np.pi * np.arange(4 * SHIFTS) / (4 * SHIFTS))
+NEIGHBOURHOOD = 3.0  # In cycles a tile.
 # The pilots' score, in deviations of noise, from which a lattice is worth decoding.
 FAINT = 5.5
 # A tile's side and a gradient floor with which to look again: for texture, and for JPEG's blocks.
@@ -90,41 +92,35 @@ def aligned(
     spectrum = np.fft.fft2(_folded(residual, np.linalg.inv(sides) * FOLDED))
     values = spectrum[symmetries[..., 0], symmetries[..., 1]]
     # Channels weaken some frequencies, signal and noise alike. This gives each the same noise.
-    power = np.fft.fftshift(spectrum.real**2 + spectrum.imag**2)[_NEAR, _NEAR]
-    usual = _neighbours() @ (power * _USED) @ _neighbours() / _weights()
-    values /= np.sqrt(usual[symmetries[..., 0] + _REACH, symmetries[..., 1] + _REACH]) + 1e-12
+    values /= np.sqrt((values.real**2 + values.imag**2) @ _neighbourhoods()) + 1e-12
 
     matches = values * reference.conj()
     shifts = tile.drawn(matches, SHIFTS)
     symmetry, *place = np.unravel_index(shifts.argmax(), shifts.shape)
-    around = (place + (np.argwhere(np.ones((5, 5))) - 2) / 4) / SHIFTS
-    turns = np.exp(2j * np.pi * around @ tile.FREQUENCIES.T)
-    sums = (turns * matches[symmetry]).real.sum(axis=1)
+    # Then to a quarter of those steps, as turns of each carrier's phase along either axis.
+    down, across = (
+        _QUARTER_TURNS[np.outer(4 * step + np.arange(-2, 3), cycles) % (4 * SHIFTS)]
+        for step, cycles in zip(place, tile.FREQUENCIES.T, strict=True)
+    )
+    sums = ((down * matches[symmetry]) @ across.T).real
+    row, column = np.unravel_index(sums.argmax(), sums.shape)
     deviation = np.linalg.norm(matches[symmetry]) / math.sqrt(2) + 1e-12
-    return Sighting(values[symmetry] * turns[sums.argmax()], float(sums.max() / deviation))
-
-
-_REACH = math.ceil(tile.HIGHEST)
-_NEAR = slice(FOLDED // 2 - _REACH, FOLDED // 2 + _REACH + 1)
-_USED = np.zeros((2 * _REACH + 1,) * 2)
-_USED[SYMMETRIES[..., 0] + _REACH, SYMMETRIES[..., 1] + _REACH] = 1
+    return Sighting(values[symmetry] * down[row] * across[column], float(sums.max() / deviation))
 
 
 @cache
-def _neighbours() -> Array:
-    steps = np.arange(2 * _REACH + 1)
-    return np.exp(-((steps[:, None] - steps) ** 2) / (2 * 3.0**2))
-
-
-@cache
-def _weights() -> Array:
-    return _neighbours() @ _USED @ _neighbours()
+def _neighbourhoods() -> Array:
+    """In each column, the weights of a mean over the carriers around one."""
+    ours = tile.FREQUENCIES
+    squares = [((ours[:, None] - theirs) ** 2).sum(axis=2) for theirs in (ours, -ours)]
+    weights: Array = np.exp(-np.minimum(np.minimum(*squares) / (2 * NEIGHBOURHOOD**2), 30))
+    return (weights / weights.sum(axis=0)).astype(np.float32)
 
 
 @compiled
 def _folded(residual: Array, to_tile: Array) -> Array:
     """The sum of all tiles. Each pixel is shared among the four places around its own."""
-    folded = np.zeros((FOLDED, FOLDED))
+    folded = np.zeros((FOLDED, FOLDED), np.float32)
     for row in range(residual.shape[0]):
         for column in range(residual.shape[1]):
             y = row * to_tile[0, 0] + column * to_tile[1, 0]

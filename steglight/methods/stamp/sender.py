@@ -61,31 +61,38 @@ class Sender:
         self, surface: Surface[Stego], floor: float, reads: Callable[[Image], bool]
     ) -> Stamped[Stego]:
         """`reads` says whether the reader gets the exact message from a picture."""
-        proof, margins = self._settled(surface, floor, self._masked())
-        if margins["posted"] < MARGIN + ENOUGH[0]:
-            other = self._settled(surface, floor, self._steered())
-            proof, margins = max((proof, margins), other, key=lambda pair: pair[1]["posted"])
-        survived = [
-            name
-            for name in (*REQUIRED, *HARSH)
-            # Finding nothing takes the reader the longest, so it is spared the hopeless ones.
-            if margins.get(name, 0) > -MARGIN and reads(Channel(name)(proof.shown, _random()))
-        ]
-        if not set(REQUIRED) <= set(survived):
-            raise NoRoom(
-                f"at {floor:g} dB the stamp would not survive being posted: the picture is too "
-                "small, too busy or too coarsely compressed. Try a shorter message or a lower psnr"
-            )
-        failed = [name for name in HARSH if name not in survived]
-        height, width = self.cover.shape
-        return Stamped(proof.stego, proof.psnr, survived, failed, (width, height))
+        most = 0.995 * (error_at(floor) - surface.overhead) * self.share
+        # Margins do not show whether the reader finds the tile. If not, all strength goes in.
+        for least in (error_at(FAINTEST) * self.share, most):
+            proof, margins = self._settled(surface, floor, self._masked(), least, most)
+            at_the_floor = margins["posted"] < MARGIN + ENOUGH[0]
+            if at_the_floor:
+                other = self._settled(surface, floor, self._steered(), least, most)
+                proof, margins = max((proof, margins), other, key=lambda pair: pair[1]["posted"])
+            survived = [
+                name
+                for name in (*REQUIRED, *HARSH)
+                # Finding nothing takes the reader the longest, so it is spared the hopeless ones.
+                if margins.get(name, 0) > -MARGIN and reads(Channel(name)(proof.shown, _random()))
+            ]
+            if set(REQUIRED) <= set(survived):
+                failed = [name for name in HARSH if name not in survived]
+                height, width = self.cover.shape
+                return Stamped(proof.stego, proof.psnr, survived, failed, (width, height))
+            if at_the_floor:
+                break
+        raise NoRoom(
+            f"at {floor:g} dB the stamp would not survive being posted: the picture is too small, "
+            "busy, blank or coarsely compressed. Try a shorter message or a lower psnr"
+        )
 
     def _settled(
-        self, surface: Surface[Stego], floor: float, pattern: Array
+        self, surface: Surface[Stego], floor: float, pattern: Array, least: float, most: float
     ) -> tuple[Proof[Stego], dict[str, float]]:
-        """The weakest stamp that has its margin, or else the strongest that is allowed."""
-        most = 0.995 * (error_at(floor) - surface.overhead) * self.share
-        least, settled = error_at(FAINTEST) * self.share, None
+        """The weakest stamp, with an error from `least` to `most`, that has its margin, or else
+        the strongest.
+        """
+        settled = None
         too_lossy = NoRoom(f"saving the picture alone takes it under {floor:g} dB: lower the psnr")
         if most <= 0:
             raise too_lossy

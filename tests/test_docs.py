@@ -58,6 +58,11 @@ def test_the_api_example_runs():
     assert names["secret"].shape == (300, 451, 3)
 
 
+def test_the_own_costs_example_runs():
+    (example,) = blocks(ROOT / "docs" / "steganalysis.md", "python")
+    exec(example, {})
+
+
 def test_the_notebook_page_runs():
     names = {}
     for block in blocks(ROOT / "docs" / "notebooks.md", "python"):

@@ -92,7 +92,7 @@ class Detection:
                 ),
             )
         for logger in trainer.loggers:
-            logger.log_metrics({f"test/{m.name}": figures[m.name] for m in detection.FIGURES})
+            logger.log_metrics({f"detection/{m.name}": figures[m.name] for m in detection.FIGURES})
             logger.save()
         return {
             "detector": self.detector.name,

@@ -29,13 +29,13 @@ QUARTERS = f"{TILES} data.test=DATA/cid22"
 OTHERS = f"{TILES} data.test=DATA/bsds +trainer.limit_test_batches=100"
 GREY = "experiment=folders data.test=RUNS/grey/covers detector.separator=_ data.stegos=RUNS/grey"
 # One quarter each of so many pictures, since SRMQ1 takes seconds for every image.
-FEW = 120
+FEW = 80
 FEW_PAIRS = "experiment=hill data=folder data.test=RUNS/grey/few"
 
 RUNS = {
     "lsbm_cnn": f"experiment=lsbm {QUARTERS} detector=cnn",
     "hill_cnn": f"experiment=hill {QUARTERS} detector=cnn",
-    "codec_cnn": f"{GREY}/codec name=codec detector=cnn detector.epochs=1",
+    "codec_cnn": f"{GREY}/codec name=codec detector=cnn",
     "lsbm": f"experiment=lsbm {QUARTERS} detector=spam",
     "hill": f"experiment=hill {QUARTERS} detector=spam",
     "embed": f"experiment=transport_shipped payload=0.04bpp {QUARTERS} detector=spam",
@@ -45,7 +45,8 @@ RUNS = {
     "shuffled": f"experiment=lsbm {QUARTERS} detector=spam detector.shuffle_labels=true",
     "srmq1": f"{FEW_PAIRS} detector=spam detector.name=srmq1 detector._target_=__main__.Ensemble "
     "detector.features._target_=__main__.srmq1",
-    "few_cnn": f"{FEW_PAIRS} detector=cnn detector.rounds=5 detector.epochs=1 detector.crop=40",
+    "few_cnn": f"{FEW_PAIRS} detector=cnn detector.rounds=5 detector.epochs=1 "
+    "detector.steps=700 detector.crop=40",
 }
 for name in ("tdhn", "hinet", "baluja"):
     RUNS[name] = f"ckpt=RUNS/{name}_seed0 data=folder data.test=DATA/cid22 detector=spam"
@@ -53,7 +54,7 @@ for name in ("tdhn", "hinet", "baluja"):
 for name, settings in {
     "lsbm": "",
     "hill": "",
-    "stamp": "",
+    "stamp": "channels=[] data.tile=320",
     "transport_shipped": "payload=0.04bpp",
     "mhm": "payload=0.04bpp",
     "pee": "payload=0.04bpp",
@@ -67,7 +68,7 @@ for name, settings in {
     "codec": "",
     "tdhn": "ckpt=shipped",
 }.items():
-    RUNS[f"bsds_{name}"] = f"experiment={name} {settings} {OTHERS} detector=spam"
+    RUNS[f"bsds_{name}"] = f"experiment={name} {OTHERS} {settings} detector=spam"
 
 
 def quarters(data):

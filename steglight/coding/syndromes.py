@@ -44,7 +44,8 @@ def _columns(count: int, height: int) -> Array:
     """Odd, so that any sample can flip the next bit, and large, so that it reaches the last too."""
     numbers = np.frombuffer(hashlib.shake_128(b"syndrome trellis").digest(2 * count), "<u2")
     quarter = 1 << height - 2
-    return numbers % quarter + quarter | 1
+    columns: Array = numbers % quarter + quarter | 1
+    return columns
 
 
 def _rounded(costs: Array, rate: float) -> Array:

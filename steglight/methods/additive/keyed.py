@@ -86,4 +86,5 @@ def _path(key: bytes, samples: int) -> Array:
     """Each sample's number goes into the low bits of a random one, so that no two tie."""
     numbers = np.frombuffer(hashlib.shake_128(b"path" + key).digest(8 * samples), "<i8")
     low = (1 << samples.bit_length()) - 1
-    return np.sort(numbers & ~low | np.arange(samples)) & low
+    path: Array = np.sort(numbers & ~low | np.arange(samples)) & low
+    return path

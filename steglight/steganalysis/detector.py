@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from steglight.data.sources import shuffled
 from steglight.errors import BadData, BadSetting
 from steglight.evaluation.detection import centred
 from steglight.settings import check_range
-from steglight.steganalysis.pairs import Pair, with_shuffled_labels
+from steglight.steganalysis.pairs import Pair
 
 FEWEST_SOURCES = 20
 FEWEST_TESTED = 10
@@ -36,6 +36,15 @@ class Round:
     train: list[Pair]
     validation: list[Pair]
     test: list[Pair]
+
+    def with_shuffled_labels(self, seed: int) -> "Round":
+        """Each round draws its own. Shared ones would tie the rounds' errors together."""
+        random = np.random.default_rng((seed, self.number))
+        parts = (
+            [replace(pair, swapped=random.random() < 0.5) for pair in part]
+            for part in (self.train, self.validation, self.test)
+        )
+        return Round(self.number, *parts)
 
 
 @dataclass(frozen=True)
@@ -109,9 +118,9 @@ class Detector(ABC):
 
     def tested(self, pairs: Sequence[Pair], bench: Bench) -> Iterator[tuple[Round, Array]]:
         """Each round with the scores of its test pairs, which are over 0 for "stego"."""
-        if self.shuffle_labels:
-            pairs = with_shuffled_labels(pairs, self.seed)
         for round in self.split(pairs):
+            if self.shuffle_labels:
+                round = round.with_shuffled_labels(self.seed)
             validation, test = np.split(self.scores(round, bench), [len(round.validation)])
             yield round, centred(test, validation)
 

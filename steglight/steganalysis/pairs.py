@@ -1,7 +1,6 @@
 """A run's test covers with their stegos, kept on disk so that every rank can read them all."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,6 @@ class Pair:
         """The cover and the stego: (2, height, width, bands) uint8."""
         both: Array = np.load(self.file, mmap_mode="r")
         return both[::-1] if self.swapped else both
-
-
-def with_shuffled_labels(pairs: Sequence[Pair], seed: int) -> list[Pair]:
-    random = np.random.default_rng(seed)
-    return [replace(pair, swapped=random.random() < 0.5) for pair in pairs]
 
 
 class PairWriter(Writer):

@@ -34,7 +34,7 @@ def exhibits(study: Study) -> Iterator[Exhibit]:
     yield _roc(study, sets)
     for axis, word in AXES.items():
         panels = [_against(study, images, detected, axis) for images, detected in sets.items()]
-        # One run's place against the payload is worth a plot only where there is a payload.
+        # A single run's page is spared the second plot of one point.
         if axis == "scr" or len(groups) > 1:
             note = f"Bars are {INTERVALS} {CAUTION}"
             yield Plot(f"{study.task.name}_p_e_{word}", f"P_E against the {word}", note, panels)
@@ -129,6 +129,9 @@ def _against(study: Study, images: str, groups: list[Group], axis: str) -> Panel
             bars = abs(np.stack([lows, highs]) - ys)
             label = _label(label, family[0])
             curves.append(Series(label, family[0]["method"], xs, ys, "line", None, bars))
+    if places := [x for curve in curves for x in curve.x]:
+        span = [0.95 * min(places), 1.05 * max(places)]
+        curves.append(Series("Guessing", "", span, [0.5, 0.5], "guide"))
     return Panel(study.metric(axis).title, P_E.title, curves, images)
 
 

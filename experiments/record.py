@@ -34,6 +34,12 @@ RUNS = {
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
+    "baluja": f"experiment=baluja {TRAINED_PAIRS}",
+    "baluja_logarithmic": f"experiment=baluja {TRAINED_PAIRS} module.logarithmic=true "
+    "module.cover_coarse=4 module.optimizer.merge_dims=true "
+    "module.optimizer.max_precondition_dim=256 datamodule.jitter=true",
+    "udh": f"experiment=udh {TRAINED_PAIRS}",
+    "tdhn_seed0": f"experiment=tdhn {TRAINED_PAIRS} seed=0",
     "tdhn_sample": "experiment=tdhn",
     "alis_sample": "experiment=alis_beta3",
     "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
@@ -49,8 +55,8 @@ RUNS = {
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
 for seed in range(3):
-    for name in ("baluja", "tdhn", "udh", "hinet"):
-        RUNS[f"{name}_seed{seed}"] = f"experiment={name} {TRAINED_PAIRS} seed={seed}"
+    RUNS[f"hinet_seed{seed}"] = f"experiment=hinet {TRAINED_PAIRS} seed={seed}"
+    RUNS[f"tdhn_plain_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} {PLAIN_LOSS} seed={seed}"
 ROBUST = f"experiment=hinet {TRAINED_PAIRS} datamodule.jitter=false network.low_frequency=0"
 ROBUST += " module.secret_mse=0.5 datamodule.crop=48 trainer.max_epochs=3 datamodule.steps=1300"
 RUNS["hinet_jpeg80"] = f"{ROBUST} module.channels=[jpeg80] channels=[jpeg80,jpeg90]"
@@ -82,6 +88,9 @@ for name in ("transport_shipped", "pee"):
     RUNS[f"{name}_kodak_10000"] = f"experiment={name} {KODAK} payload=10000"
     for payload in ("10000", "20000", "0.5bpp"):
         RUNS[f"{name}_{payload}"] = f"experiment={name} {STANDARD} payload={payload}"
+for name in ("rs_beta3", "locvar_beta3", "alis_beta3", "alis_soft_beta3"):
+    model = "ckpt=shipped baseline=none" * name.startswith("alis")
+    RUNS[f"{name}_10000"] = f"experiment={name} {model} {STANDARD} data.size=512 payload=10000"
 RUNS["mhm_kodak_10000"] = f"experiment=mhm {KODAK} payload=10000"
 for payload in ("10000", "20000"):
     RUNS[f"mhm_{payload}"] = f"experiment=mhm {STANDARD} payload={payload}"
@@ -95,15 +104,17 @@ for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"
 
-# These take an hour or more of one core each, or minutes of a GPU. They go from short to long.
+SHORTER = "trainer.max_epochs=1 datamodule.finish.steps=10"
+SHORTEST = f"{SHORTER} datamodule.steps=1200"
+# These take up to hours of one core each, or minutes of a GPU. They go from short to long.
 GPU_RUNS = {
-    f"alis_beta{plane}_full": f"experiment=alis_beta{plane} recipe=full {FREE_GREY}"
-    for plane in (3, 1, 2, 4)
+    f"alis_beta{plane}_full": f"experiment=alis_beta{plane} recipe=full {FREE_GREY} {length}"
+    for plane, length in ((1, SHORTEST), (2, SHORTEST), (4, SHORTER), (3, ""))
 }
 GPU_RUNS |= {
     "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} network.fold=1 "
     "network.checkerboard=true module.cover_coarse=4 module.optimizer.lr=1.5e-3 "
-    "datamodule.batch_size=4 trainer.max_epochs=4 datamodule.steps=1500",
+    "datamodule.batch_size=4 trainer.max_epochs=2 datamodule.steps=2200",
     "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "

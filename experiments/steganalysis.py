@@ -48,8 +48,10 @@ RUNS = {
     "few_cnn": f"{FEW_PAIRS} detector=cnn detector.rounds=5 detector.epochs=1 "
     "detector.steps=700 detector.crop=40",
 }
-for name in ("tdhn", "hinet", "baluja"):
-    RUNS[name] = f"ckpt=RUNS/{name}_seed0 data=folder data.test=DATA/cid22 detector=spam"
+for model in ("tdhn_seed0", "hinet_seed0", "baluja_logarithmic"):
+    RUNS[model.partition("_")[0]] = (
+        f"ckpt=RUNS/{model} data=folder data.test=DATA/cid22 detector=spam"
+    )
 # The shipped models learnt from cid22, so all methods meet on other covers.
 for name, settings in {
     "lsbm": "",

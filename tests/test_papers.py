@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from conftest import QUIET, results_of
+from pytorch_optimizer import SOAP
 from skimage import data
 
 import steglight as api
@@ -88,10 +89,12 @@ def test_the_inner_levels_join_without_changing_what_the_outer_ones_learnt():
     torch.manual_seed(0)
     network = UNet(3, 4, 0.5, graded=True, outer_levels=3)
     image = torch.tensor(data.camera()[:256, :256])[None, None]
-    optimizer = torch.optim.Adam(network.parameters(), 0.01)
-    for _ in range(3):
+    optimizer = SOAP(network.parameters(), 0.01, eps=1e-12, precondition_frequency=2)
+    for _ in range(8):
+        optimizer.zero_grad()
         (network(image[..., :32, :32]) - 1).square().mean().backward()
         optimizer.step()
+    network(image[..., :32, :32])
     network.eval()
     whole, outer = network(image), network(image[..., :128])
     assert whole.std() > 0.01

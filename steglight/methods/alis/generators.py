@@ -186,6 +186,9 @@ class UNet(Generator):
     def _from_skip_alone(self, level: int, skip: Tensor) -> Tensor:
         """That level's decoding layer, without the weights that hear the inner levels."""
         conv, *rest = self.decoder[LEVELS - level].children()
+        if self.training:
+            # SOAP moves weights that have no gradient, and the inner levels must join unheard.
+            nn.init.zeros_(conv.get_parameter("weight")[: skip.shape[1]])
         weight = conv.get_parameter("weight")[skip.shape[1] :]
         features: Tensor = nn.Sequential(*rest)(conv_transpose2d(skip, weight, stride=2, padding=1))
         return features

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from steglight import carriers, documents, models, stamp_files
+from steglight import carriers, documents, models
 from steglight.arrays import Image
 from steglight.carriers import Pixels
 from steglight.coding.envelope import Contents, Keyring
@@ -188,7 +188,9 @@ def stamp(
     """
     payload, method = _bytes(payload), Stamp(psnr, passphrase)
     if isinstance(cover, BYTES):
-        file = stamp_files.JpegCover(_jpeg(cover, None), JPEG, JPEG)
+        from steglight.stamp_files import JpegCover  # It lifts Pillow's limit on an image's size.
+
+        file = JpegCover(_jpeg(cover, None), JPEG, JPEG)
         _check_hazards(file.hazards, allow_loss)
         check_unmarked("the JPEG", file.mark(method.keyring), file.shown)
         return method.put(file, payload).stego
@@ -226,8 +228,12 @@ def info(image: Image | bytes) -> Mark | None:
 
 def _shown(image: Image | bytes) -> Image:
     if isinstance(image, BYTES):
+        from steglight.stamp_files import shown_in_jpeg
+
+        if bytes(image[:3]) != b"\xff\xd8\xff":
+            raise BadImage("the bytes are not a JPEG: give any other picture as an array")
         with reading(JPEG):
-            return stamp_files.shown_in_jpeg(bytes(image))
+            return shown_in_jpeg(bytes(image))
     return Samples(image).shown
 
 

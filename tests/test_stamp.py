@@ -87,6 +87,8 @@ def test_unstamped_pictures_give_nothing(cover):
     for image in (cover, data.brick(), np.zeros((90, 90), np.uint8), cover[:1, :1], cover[:2]):
         with pytest.raises(errors.NoPayload):
             read(image)
+    with pytest.raises(errors.BadImage, match="not a JPEG"):
+        read(b"\x89PNG")
 
 
 @given(st.binary(min_size=1, max_size=64) | st.sampled_from([UUID, UUID.upper(), UUID.title()]))

@@ -256,9 +256,8 @@ def info(source: Path, as_json: Json = False) -> None:
         unknown = "a faint" if mark.holds == "stamp" else "an unreadable"
         sealing = {True: "a sealed", False: "a public", None: unknown}[mark.sealed]
         what, verb = MARKS[mark.holds]
-        details = f"{mark.format}, format {mark.version}" + f", model {mark.model}" * bool(
-            mark.model
-        )
+        model = f", model {mark.model}" if mark.model else ""
+        details = f"{mark.format}, format {mark.version}{model}"
         terminal.say(f"{source} shows {sealing} {what}: {details}.")
         terminal.say(f"It was not checked; {verb} opens it.")
 

@@ -95,7 +95,7 @@ def kodak(root):
 def clic(root):
     covers = pictures(root / "clic")
     table(covers, 32, [*LARGE, Channel("crop25")], psnr=47.5)
-    for size, start in ((32, 54), (64, 52)):
+    for size, start in ((32, 53), (64, 50)):
         for floor in np.arange(start, 42, -0.5):
             passed = []
             for cover, stego, message, random in sent(covers, size, psnr=float(floor)):

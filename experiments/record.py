@@ -34,10 +34,9 @@ RUNS = {
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",
-    "baluja": f"experiment=baluja {TRAINED_PAIRS}",
+    "baluja": f"experiment=baluja {TRAINED_PAIRS} optimizer=soap",
     "baluja_logarithmic": f"experiment=baluja {TRAINED_PAIRS} module.logarithmic=true "
-    "module.cover_coarse=4 module.optimizer.merge_dims=true "
-    "module.optimizer.max_precondition_dim=256 datamodule.jitter=true",
+    "module.cover_coarse=4 datamodule.jitter=true",
     "udh": f"experiment=udh {TRAINED_PAIRS}",
     "tdhn_seed0": f"experiment=tdhn {TRAINED_PAIRS} seed=0",
     "tdhn_sample": "experiment=tdhn",
@@ -114,7 +113,7 @@ GPU_RUNS = {
 GPU_RUNS |= {
     "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} network.fold=1 "
     "network.checkerboard=true module.cover_coarse=4 module.optimizer.lr=1.5e-3 "
-    "datamodule.batch_size=4 trainer.max_epochs=2 datamodule.steps=2200",
+    "datamodule.batch_size=4 trainer.max_epochs=1 datamodule.steps=3000",
     "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "

@@ -5,7 +5,5 @@ module:
   cover_coarse: 0
   optimizer:
     lr: 1.5e-3 # Its layers are wider than TDHN's, and at twice this a wider net's ReLUs died.
-    merge_dims: false
-    max_precondition_dim: 10000
 datamodule:
   jitter: false

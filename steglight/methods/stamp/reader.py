@@ -113,8 +113,9 @@ def _neighbourhoods() -> Array:
     """In each column, the weights of a mean over the carriers around one."""
     ours = tile.FREQUENCIES
     squares = [((ours[:, None] - theirs) ** 2).sum(axis=2) for theirs in (ours, -ours)]
-    weights: Array = np.exp(-np.minimum(np.minimum(*squares) / (2 * NEIGHBOURHOOD**2), 30))
-    return (weights / weights.sum(axis=0)).astype(np.float32)
+    weights = np.exp(-np.minimum(np.minimum(*squares) / (2 * NEIGHBOURHOOD**2), 30))
+    shares: Array = (weights / weights.sum(axis=0)).astype(np.float32)
+    return shares
 
 
 @compiled

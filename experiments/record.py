@@ -82,6 +82,9 @@ RUNS["alis_beta4_shipped"] = (
     "datamodule.crop=48 module.optimizer.lr=1e-3 module.decay=0.9 "
     "datamodule.steps=1100"
 )
+RUNS["alis_beta4_short"] = (
+    f"experiment=alis_beta4 recipe=full {FREE_GREY} trainer.max_epochs=1 datamodule.finish.steps=10"
+)
 RUNS["alis_soft_beta3"] = f"experiment=alis_soft_beta3 ckpt=shipped {STANDARD}"
 for name in ("transport_shipped", "pee"):
     RUNS[f"{name}_kodak_10000"] = f"experiment={name} {KODAK} payload=10000"
@@ -103,12 +106,10 @@ for floor in (44.4, 50):
     RUNS[f"codec_{floor}"] = f"experiment=codec {PAIRS} method.psnr={floor}"
     RUNS[f"codec_kodak_{floor}"] = f"experiment=codec {KODAK} data.size=256 method.psnr={floor}"
 
-SHORTER = "trainer.max_epochs=1 datamodule.finish.steps=10"
-SHORTEST = f"{SHORTER} datamodule.steps=1200"
 # These take up to hours of one core each, or minutes of a GPU. They go from short to long.
 GPU_RUNS = {
-    f"alis_beta{plane}_full": f"experiment=alis_beta{plane} recipe=full {FREE_GREY} {length}"
-    for plane, length in ((1, SHORTEST), (2, SHORTEST), (4, SHORTER), (3, ""))
+    f"alis_beta{plane}_full": f"experiment=alis_beta{plane} recipe=full {FREE_GREY}"
+    for plane in (3, 1, 2, 4)
 }
 GPU_RUNS |= {
     "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} network.fold=1 "

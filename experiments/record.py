@@ -24,7 +24,13 @@ PAIRS = f"{VOC} secrets.test=DATA/resisc45/test"
 TRAINED_PAIRS = f"{PAIRS} data.train=DATA/bsds secrets.train=DATA/resisc45/train"
 FREE_GREY = f"{STANDARD} data.train=DATA/cid22"
 FREE_PAIRS = f"{PAIRS} data.train=DATA/cid22 secrets.train=DATA/cid22"
-FREE_TDHN = f"{FREE_PAIRS} datamodule.batch_size=4 datamodule.crop=48 datamodule.jitter=true"
+NO_SHORTCUT = (
+    "network.shortcut=false network.stem_width=16 network.hide_width=48 network.reveal_width=32"
+)
+FREE_TDHN = (
+    f"{FREE_PAIRS} {NO_SHORTCUT} network.fold=2 datamodule.batch_size=4 datamodule.crop=48 "
+    "datamodule.jitter=true"
+)
 PLAIN_LOSS = "optimizer=soap module.logarithmic=false module.cover_coarse=0 datamodule.jitter=false"
 LONG = f"{PLAIN_LOSS} datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 
@@ -43,7 +49,7 @@ RUNS = {
     "alis_sample": "experiment=alis_beta3",
     "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
     "tdhn_free": f"experiment=tdhn recipe=full {FREE_TDHN} module.secret_mse=0.8 "
-    "module.optimizer.lr=1e-3 datamodule.steps=3000",
+    "module.ramp=0.03 module.optimizer.lr=1e-3 datamodule.steps=3000",
     "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_free {FREE_TDHN} "
     "module.secret_mse=0.35 module.ramp=0 module.decay=1 module.optimizer.lr=2e-4 "
     "trainer.max_epochs=1 datamodule.steps=1500",
@@ -112,9 +118,9 @@ GPU_RUNS = {
     for plane in (3, 1, 2, 4)
 }
 GPU_RUNS |= {
-    "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} network.fold=1 "
-    "network.checkerboard=true module.cover_coarse=4 module.optimizer.lr=1.5e-3 "
-    "datamodule.batch_size=4 trainer.max_epochs=1 datamodule.steps=3000",
+    "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} {NO_SHORTCUT} network.fold=1 "
+    "network.checkerboard=true module.ramp=0.03 module.cover_coarse=4 module.optimizer.lr=1e-3 "
+    "datamodule.batch_size=4 datamodule.crop=32 trainer.max_epochs=3 datamodule.steps=9000",
     "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "

@@ -19,3 +19,4 @@ network:
   reveal_pool: avg
   fold: 2
   checkerboard: false
+  shortcut: false

@@ -1,5 +1,15 @@
 # @package _global_
 network:
-  stem_width: 16
-  hide_width: 48
-  reveal_width: 32
+  fold: 4
+  shortcut: true
+  stem_width: 24
+  hide_width: 96
+  reveal_width: 64
+module:
+  ramp: 0 # The shortcut hides from the first step.
+  optimizer:
+    lr: 1.5e-3
+datamodule:
+  batch_size: 6
+  crop: 64
+  steps: 2200

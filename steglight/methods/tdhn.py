@@ -11,10 +11,13 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, relu
 
 from steglight.errors import BadSetting
+from steglight.nets.bands import Bands
 from steglight.nets.pair import Folding, HidingPair, conv
 
 # The features of each branch.
 Branches = Sequence[Tensor]
+# Scales the last layers' first weights, so that they do not drown a shortcut.
+FIRST_CORRECTION = 0.01
 
 
 def pooling(kind: str) -> nn.Module:
@@ -117,6 +120,8 @@ class TDHN(HidingPair):
 
     `checkerboard` gives the secret's channel and the revealing network three fixed patterns as
     further inputs. Without folding, they are the only carrier for a secret's coarse shapes.
+
+    With a `shortcut`, the modules correct the linear pair of `Bands`, and see what it sees.
     """
 
     def __init__(
@@ -133,6 +138,7 @@ class TDHN(HidingPair):
         reveal_pool: str,
         fold: int,
         checkerboard: bool = False,
+        shortcut: bool = False,
     ) -> None:
         super().__init__()
         self.folding = Folding(fold)
@@ -161,29 +167,37 @@ class TDHN(HidingPair):
             *(Inception(count, reveal_width, reveal_branches, reveal_pool) for count in inputs),
             self.folding.output_layer(reveal_branches * reveal_width),
         )
+        self.bands = Bands(fold) if shortcut else None
+        if shortcut:
+            for trunk in (self.hider, self.revealer):
+                trunk.get_parameter(f"{depth}.weight").data *= FIRST_CORRECTION
 
     def hide(self, cover: Tensor, secret: Tensor) -> Tensor:
-        carried = self.folding.features(cover)
-        channels = [*self.cover(carried), *self.secret(self._patterned(secret))]
+        carried, hidden = map((self.bands or self.folding).features, (cover, secret))
+        channels = [*self.cover(carried), *self.secret(self._patterned(hidden))]
         fused = relu(self.fuse(torch.cat(channels, dim=1)), inplace=True)
         branches: Branches = fused.chunk(self.hide_branches, dim=1)
         if self.cover.skip:
             # Each branch's identity path carries the cover itself to the last layer.
             branches = [torch.cat([branch, carried], dim=1) for branch in branches]
+        if self.bands:
+            return self.bands.stego(cover, torch.cat([carried, hidden], 1), self.hider(branches))
         return self.folding.image(self.hider(branches), like=cover)
 
     def reveal(self, stego: Tensor) -> Tensor:
-        branches = [self._patterned(stego)] * self.reveal_branches
+        features = (self.bands or self.folding).features(stego)
+        branches = [self._patterned(features)] * self.reveal_branches
+        if self.bands:
+            return self.bands.secret(stego, features, self.revealer(branches))
         return self.folding.image(self.revealer(branches), like=stego)
 
-    def _patterned(self, image: Tensor) -> Tensor:
-        features = self.folding.features(image)
+    def _patterned(self, features: Tensor) -> Tensor:
         if not self.checkerboard:
             return features
         rows, columns = (
-            1 - 2 * (torch.arange(side, device=image.device) % 2) for side in features.shape[2:]
+            1 - 2 * (torch.arange(side, device=features.device) % 2) for side in features.shape[2:]
         )
         rows, columns = torch.meshgrid(rows, columns, indexing="ij")
-        patterns = torch.stack([rows, columns, rows * columns]).expand(len(image), -1, -1, -1)
+        patterns = torch.stack([rows, columns, rows * columns]).expand(len(features), -1, -1, -1)
         joined = torch.cat([features, patterns], dim=1)
         return joined.contiguous(memory_format=torch.channels_last)

@@ -35,8 +35,9 @@ PLAIN_LOSS = "optimizer=soap module.logarithmic=false module.cover_coarse=0 data
 LONG = f"{PLAIN_LOSS} datamodule.crop=48 module.ramp=0.03 module.warmup=0.004"
 
 RUNS = {
-    "transport": f"experiment=transport recipe=paper {STANDARD} "
-    "data.train=[DATA/cid22,DATA/sipi-misc]",
+    "transport": f"experiment=transport recipe=paper {STANDARD} network.wide=false "
+    "datamodule.sensors=0 data.train=[DATA/cid22,DATA/sipi-misc]",
+    "transport_full": f"experiment=transport recipe=full {FREE_GREY}",
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",

@@ -5,11 +5,12 @@ defaults:
 
 name: transport
 notes:
-  - This method has no paper. Its paper recipe is the schedule of the model that ships.
+  - This method has no paper. Its paper recipe is the schedule of transport-1.
 payload: 10000
 network:
   _target_: steglight.methods.transport.predictor.Predictor
   widths: [160, 64, 64]
+  wide: true
 module:
   _target_: steglight.training.transport.learner.PredictorLearner
   warmup: 0.01
@@ -19,5 +20,6 @@ module:
 datamodule:
   _target_: steglight.training.transport.contexts.Contexts
   crop: 144
+  sensors: 0.25
 trainer:
   max_epochs: 10

@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of the model that ships.
+# The schedule of transport-1.
 datamodule:
   batch_size: 4096
   steps: 4500

@@ -1,8 +1,8 @@
 """What the transport predictor sees of a sample: its neighbours in other phases, in integers.
 
 Images are `(frames, bands, height, width)` arrays of uint16 here, and a sample is named by its
-flat index. Training and embedding both read their inputs through `describe`. The released model
-`transport-1` depends on every input: a later model may add its own, and must leave these alone.
+flat index. Training and embedding both read their inputs through `describe`. The released models
+depend on every input: a later model may add its own at the end, and must leave these alone.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steglight.arrays import Array
-from steglight.jit import compiled, inlined
+from steglight.jit import compiled, inlined, int64
 
 PERIOD = 3
 PHASES = PERIOD * PERIOD
@@ -49,6 +49,8 @@ LEVEL = len(OWN)
 HINTS = LEVEL + 3
 GREY_INPUTS = HINTS + GRAIN_SIZE + PHASES - 1
 COLOUR_INPUTS = GREY_INPUTS + 2 * len(PARTNER)
+# After either come the roughness of two rings round the sample, three ways each.
+WIDE_INPUTS = 6
 # The inputs that the predicted mean is a weighted sum of: the nearest of each band.
 TAPS = np.r_[:ACTIVE, GREY_INPUTS : GREY_INPUTS + 16]
 # `activity // ACTIVITY_SCALE` is the neighbours' mean distance from their base, in levels.
@@ -87,7 +89,7 @@ def describe(
     shared: Array,
 ) -> Contexts:
     width = COLOUR_INPUTS if partners[:, 0].max() > 0 else GREY_INPUTS
-    inputs = np.empty((len(samples), width), np.float32)
+    inputs = np.empty((len(samples), width + WIDE_INPUTS), np.float32)
     found = Contexts(inputs, *np.empty((3, len(samples)), np.int64))
     _describe(image, samples, partners, *limits, shared, *found)
     return found
@@ -172,6 +174,43 @@ def _scaled(distance: int, gain: int) -> int:
     return min(max((distance * gain + (1 << 23)) >> 24, -INPUT_LIMIT), INPUT_LIMIT)
 
 
+@inlined
+def _roughness(plane: Array, y: int, x: int, log_activity: int, sums: Array, out: Array) -> None:
+    """Second differences in the 4 + 12 nearest 2×2 squares between the samples of this phase.
+
+    They show the noise, which `activity` cannot tell from a slope.
+    """
+    height, width = plane.shape
+    sums[:8] = 0
+    for i in range(-2, 2):
+        top = y + PERIOD * i + 1
+        for j in range(-2, 2):
+            left = x + PERIOD * j + 1
+            if not (0 < top < height - 2 and 0 < left < width - 2):
+                continue
+            ring = 0 if -1 <= i <= 0 and -1 <= j <= 0 else 4
+            a, b = _at(plane, top, left), _at(plane, top, left + 1)
+            c, d = _at(plane, top + 1, left), _at(plane, top + 1, left + 1)
+            sums[ring] += 2 * abs(a - b - c + d)
+            sums[ring + 1] += abs(_at(plane, top, left - 1) - 2 * a + b)
+            sums[ring + 1] += abs(_at(plane, top + 1, left + 2) - 2 * d + c)
+            sums[ring + 2] += abs(_at(plane, top - 1, left) - 2 * a + c)
+            sums[ring + 2] += abs(_at(plane, top + 2, left + 1) - 2 * d + b)
+            sums[ring + 3] += 1
+    for ring in range(2):
+        squares = sums[4 * ring + 3]
+        gain = (ACTIVITY_SCALE << 7) // max(squares, 1)
+        for way in range(3):
+            level = _log(ACTIVITY_SCALE // 2 + (sums[4 * ring + way] * gain >> 8))
+            relative = min(max(2 * (level - log_activity), -INPUT_LIMIT), INPUT_LIMIT)
+            out[3 * ring + way] = relative if squares else 0
+
+
+@inlined
+def _at(plane: Array, y: int, x: int) -> int:
+    return int64(plane[np.uint64(y), np.uint64(x)])
+
+
 @compiled
 def _describe(
     image: Array,
@@ -205,7 +244,8 @@ def _describe(
         row[LEVEL + 2] = 4 * UNIT - min(max(_scaled(4 * highest - base, gain), 0), 4 * UNIT)
         for i in range(len(shared)):
             row[HINTS + i] = shared[i]
-        if len(row) == GREY_INPUTS:
+        _roughness(image[frame, band], y, x, logs[n], near, row[-WIDE_INPUTS:])
+        if len(row) < COLOUR_INPUTS:
             continue
         for side in range(2):
             partner = partners[band, 1 + side]

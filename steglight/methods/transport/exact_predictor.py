@@ -36,7 +36,7 @@ class ExactPerceptron:
 
     def predict(self, contexts: Contexts) -> Array:
         """For each sample: its mean in eighths of a level, its scale's step, and its tail's."""
-        features = contexts.inputs
+        features = contexts.inputs[:, : len(self._layers[0][0])]
         *hidden, (weights, bias) = self._layers
         for hidden_weights, hidden_bias in hidden:
             features = features @ hidden_weights
@@ -47,14 +47,16 @@ class ExactPerceptron:
 class ExactPredictor:
     def __init__(self, model: ModelFile) -> None:
         self.digest = model.digest()
-        self._networks = {
-            inputs: ExactPerceptron(model, kind, inputs, TAPS[inputs > TAPS])
+        wide = context.WIDE_INPUTS if model.arguments.get("wide") else 0
+        self._grey, self._colour = (
+            ExactPerceptron(model, kind, inputs + wide, TAPS[inputs > TAPS])
             for kind, inputs in (("grey", context.GREY_INPUTS), ("colour", context.COLOUR_INPUTS))
-        }
+        )
         self.frequencies = frequencies_of(model)
 
     def predict(self, contexts: Contexts) -> Array:
-        return self._networks[contexts.inputs.shape[1]].predict(contexts)
+        grey = contexts.inputs.shape[1] < context.COLOUR_INPUTS
+        return (self._grey if grey else self._colour).predict(contexts)
 
 
 def frequencies_of(model: ModelFile) -> Array:

@@ -24,9 +24,9 @@ def below(distance: Tensor, tail: Tensor) -> Tensor:
 class Perceptron(nn.Module):
     """Gives a scale, a tail weight, and a filter whose output on the neighbours is the mean."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], taps: Array = TAPS) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], taps: Array) -> None:
         super().__init__()
-        self.taps = taps[inputs > taps].tolist()
+        self.inputs, self.taps = inputs, taps.tolist()
         self.hidden = nn.ModuleList(nn.Linear(*pair) for pair in pairwise([inputs, *widths]))
         self.head = nn.Linear(widths[-1], 3 + len(self.taps))
         self.head.weight.data *= 0.1
@@ -51,7 +51,7 @@ class Perceptron(nn.Module):
         A row holds the inputs, the activity, its logarithm, and the bounds of the sample's level
         as distances from the base.
         """
-        inputs, (activity, log_activity, lower, upper) = rows[:, :-4], rows[:, -4:].T
+        inputs, (activity, log_activity, lower, upper) = rows[:, : self.inputs], rows[:, -4:].T
         mean, scale, tail = self(inputs, activity, log_activity)
         # The distribution is symmetric, and its lower half is the more precise in floats.
         side = torch.where(lower + upper > 2 * mean, -1, 1)
@@ -77,17 +77,22 @@ class Perceptron(nn.Module):
 
 
 class Predictor(Network):
-    """One network for single bands, and one that also sees two other bands."""
+    """One network for single bands, and one that also sees two other bands.
+
+    Those that are `wide` also see how rough the image is round the sample.
+    """
 
     stores_weights = False
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], wide: bool = False) -> None:
         super().__init__()
-        self.grey = Perceptron(context.GREY_INPUTS, widths)
-        self.colour = Perceptron(context.COLOUR_INPUTS, widths)
+        self.grey, self.colour = (
+            Perceptron(inputs + wide * context.WIDE_INPUTS, widths, TAPS[inputs > TAPS])
+            for inputs in (context.GREY_INPUTS, context.COLOUR_INPUTS)
+        )
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (self.grey if rows.shape[1] == context.GREY_INPUTS + 4 else self.colour).bits(rows)
+        return (self.grey if rows.shape[1] < context.COLOUR_INPUTS else self.colour).bits(rows)
 
     def export(self, examples: Tensor | None = None) -> ModelFile:
         """In fixed point, with its tables."""
@@ -100,7 +105,7 @@ class Predictor(Network):
 
     def example_pass(self) -> int:
         """A grey pixel, predicted once by the sender and once by the receiver."""
-        self(self.grey.head.weight.new_ones(2, context.GREY_INPUTS + 4))
+        self(self.grey.head.weight.new_ones(2, self.grey.inputs + 4))
         return 1
 
 

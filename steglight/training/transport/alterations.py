@@ -14,14 +14,22 @@ from steglight.jit import compiled
 from steglight.methods.transport.spreading import lambda_of
 
 BANK = 1 << 20
+MARGIN = 4  # The filters wrap round by up to so many pixels, which are then cut off.
 CURVATURE = np.array([-1, 2, -1], np.float32)
 BLUR = np.exp(-(np.arange(-3, 4, dtype=np.float32) ** 2) / 4.5)
 BLUR /= BLUR.sum()
 
 
-def altered(image: Image, size: int, colour: bool, random: Generator) -> tuple[Array, float]:
-    """A `(bands, size, size)` crop, and the gain by which it is deeper than 8 bits."""
+def altered(
+    image: Image, size: int, colour: bool, random: Generator, sensors: float = 0
+) -> tuple[Array, float]:
+    """A `(bands, size, size)` crop, and the gain by which it is deeper than 8 bits.
+
+    The share `sensors` of the crops are made to look like those of an instrument.
+    """
     zoom = 2 ** random.uniform(-0.7, 0.7) if random.random() < 0.2 else 1
+    margin = MARGIN if sensors and random.random() < sensors else 0
+    size += 2 * margin
     crop = turned_crop(image, round(size / zoom), random)
     if len(crop) != size:
         resized = PIL.Image.fromarray(crop).resize((size, size), PIL.Image.Resampling.LANCZOS)
@@ -41,10 +49,41 @@ def altered(image: Image, size: int, colour: bool, random: Generator) -> tuple[A
         levels = np.einsum("b,byx->yx", np.asarray(mix, np.float32), levels)[None]
     if random.random() < 0.2:
         levels = levels * random.uniform(0.25, 1.1) + random.uniform(-10, 60)
-    gain = 2 ** random.uniform(1, 7) if random.random() < 0.08 else 1
-    if gain > 1 or random.random() < 0.3:
-        levels = levels + grain(levels.shape, random) * 2 ** random.uniform(-1.5, 1.8)
+    if margin:
+        gain = 2 ** random.uniform(0.5, 5) if random.random() < 0.4 else 1
+        levels = sensed(levels, random)[:, margin:-margin, margin:-margin]
+    else:
+        gain = 2 ** random.uniform(1, 7) if random.random() < 0.08 else 1
+        if gain > 1 or random.random() < 0.3:
+            levels = levels + grain(levels.shape, random) * 2 ** random.uniform(-1.5, 1.8)
     return np.rint(levels.clip(0, 255) * gain), gain
+
+
+def sensed(levels: Array, random: Generator) -> Array:
+    """As a scanner, a satellite or a tomograph gives it: noise, then the instrument's filter."""
+    bands = len(levels)
+    if bands > 1 and random.random() < 0.5:
+        # Bands outside the visible agree less than red, green and blue, and differ in gain.
+        mix = np.eye(bands) + random.normal(0, 0.4, (bands, bands))
+        mix *= 2 ** random.uniform(-1.5, 0, (bands, 1)) / abs(mix).sum(axis=1, keepdims=True)
+        levels = np.einsum("ab,byx->ayx", mix.astype(np.float32), levels - 128) + 128
+    if random.random() < 0.5:
+        levels = _softened(levels, random.uniform(0, 0.5, 2))
+    by_level = (levels.clip(8, 255) / 128) ** np.float32(random.uniform(-0.4, 0.6))
+    levels = levels + by_level * grain(levels.shape, random) * 2 ** random.uniform(-1.5, 2.5)
+    softness = random.uniform(-0.15, 0.5)
+    for _ in range(random.integers(MARGIN)):
+        levels = _softened(levels, softness + random.normal(0, 0.05, 2))
+    if random.random() < 0.6:
+        levels = levels + _noise(levels.shape, random) * 2 ** random.uniform(-3, 1.2)
+    return levels
+
+
+def _softened(levels: Array, softness: Array) -> Array:
+    """A weight for the neighbours along each axis. Below 0, it sharpens."""
+    for side in softness:
+        levels = _filtered(levels, (np.array([side, 1, side]) / (1 + 2 * side)).astype(np.float32))
+    return levels
 
 
 @cache

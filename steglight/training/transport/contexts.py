@@ -16,6 +16,7 @@ from steglight.data.sources import Source
 from steglight.jit import compiled
 from steglight.methods.transport import context
 from steglight.methods.transport.spreading import disturbance_of
+from steglight.settings import check_range
 from steglight.training.transport.alterations import altered, disturbed
 
 POOL_STEPS = 150  # So many batches are made at once and shuffled together.
@@ -29,8 +30,14 @@ Pool = tuple[Tensor, Tensor]
 
 
 class Contexts(ImageData):
-    def __init__(self, source: Source, colour: bool = False, **options: Any) -> None:
+    """`sensors` is the share of the crops that stand for scans and instruments' images."""
+
+    def __init__(
+        self, source: Source, colour: bool = False, sensors: float = 0, **options: Any
+    ) -> None:
+        check_range(0, 1, sensors=sensors)
         super().__init__(source.split("RGB", "RGB" if colour else "L"), **options)
+        self.sensors = sensors
         self._weights = _weights(self.covers.train.names)
         self._pool: tuple[tuple[int, int], list[Pool]] | None = None
 
@@ -59,10 +66,12 @@ class Contexts(ImageData):
         per_crop = min(PER_CROP // 2 if colour else PER_CROP, in_a_phase)
         crops = -(-steps * size // per_crop)
         width = context.COLOUR_INPUTS if colour else context.GREY_INPUTS
-        rows = np.empty((crops, per_crop, width + EXTRAS), np.float32)
+        rows = np.empty((crops, per_crop, width + context.WIDE_INPUTS + EXTRAS), np.float32)
 
         def fill(rows: Array, index: int, random: Generator) -> None:
-            levels, gain = altered(self.covers.train[index], self.crop, colour, random)
+            levels, gain = altered(
+                self.covers.train[index], self.crop, colour, random, self.sensors
+            )
             _write_examples(rows, levels, gain, random)
 
         images = random.choice(len(self._weights), crops, p=self._weights / self._weights.sum())

@@ -1,4 +1,4 @@
-"""The stego of format 1: a salt, a masked header, and bytes written across all other samples.
+"""The stego: a salt, a masked header, and bytes written across all other samples.
 
 docs/formats.md specifies it.
 """
@@ -22,7 +22,7 @@ from steglight.methods.mark import Mark
 from steglight.methods.places import Place, choose_place, find_magic
 from steglight.methods.samples import Rules, scattered
 
-VERSION = 1
+VERSION = 2  # A reader of version 1 does not know of stripes.
 MAGIC_BITS = 40
 SIZE_BITS = 32
 TAG_BITS = 64

@@ -8,7 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from steglight import parallel
 from steglight.arrays import Array
+from steglight.coding import varint
 from steglight.jit import compiled, inlined, int64
 from steglight.methods.codec.wavelet import sizes
 
@@ -16,31 +18,55 @@ CLASSES = 96
 UNARY = 14  # Longer counts go on in an Exp-Golomb code.
 HALF = 1 << 15
 SLOWEST = 250
+# A large image is coded in stripes of about so many coefficients, so that cores can share it.
+STRIPE = 1 << 22
+MOST_STRIPES = 16
 
 # The interval's two ends, the decoder's window on the code, and the number of bytes passed.
 Coder = tuple[int, int, int, int]
 
 
+def stripes_for(values: Array) -> int:
+    return min(max(values.size // STRIPE, 1), MOST_STRIPES)
+
+
 def encode(values: Array, limit: int) -> tuple[int, bytes]:
-    """The code's length, and the code, which is cut short if it is longer than `limit`."""
-    code = np.zeros(limit, np.uint8)
-    length = _code(values, _subbands(*values.shape[1:]), code, False)
-    return length, code[:length].tobytes()
+    """The code's length, and the code, which is useless if it is longer than `limit`."""
+
+    def encode_stripe(subbands: Array) -> tuple[int, bytes]:
+        code = np.zeros(limit, np.uint8)  # Only the part that is written takes memory.
+        length = _code(values, subbands, code, False)
+        return length, code[:length].tobytes()
+
+    stripes = _stripes(*values.shape[1:], stripes_for(values))
+    lengths, codes = zip(*parallel.each(encode_stripe, stripes), strict=True)
+    code = b"".join([*map(varint.prefixed, codes[:-1]), codes[-1]])
+    return len(code) + sum(lengths) - sum(map(len, codes)), code
 
 
-def decode(code: bytes, shape: tuple[int, int, int]) -> Array:
-    values = np.zeros(shape, np.int32)
-    _code(values, _subbands(*shape[1:]), np.frombuffer(bytearray(code + bytes(4)), np.uint8), True)
+def decode(code: bytes, shape: tuple[int, int, int], stripes: int) -> Array:
+    values, codes = np.zeros(shape, np.int32), []
+    for _ in range(stripes - 1):
+        first, code = varint.split(code)
+        codes.append(first)
+
+    def decode_stripe(stripe: tuple[Array, bytes]) -> None:
+        _code(values, stripe[0], np.frombuffer(bytearray(stripe[1] + bytes(4)), np.uint8), True)
+
+    boxes = _stripes(*shape[1:], stripes)
+    parallel.each(decode_stripe, list(zip(boxes, [*codes, code], strict=True)))
     return values
 
 
-def _subbands(height: int, width: int) -> Array:
-    """Top, bottom, left and right of each, coarsest first."""
+def _stripes(height: int, width: int, count: int) -> list[Array]:
+    """For each stripe: top, bottom, left and right of its rows of each subband, coarsest first."""
     corners = sizes(height, width)[::-1]
     boxes = [(0, corners[0][0], 0, corners[0][1])]
     for (y, x), (bottom, right) in pairwise(corners):
         boxes += [(0, y, x, right), (y, bottom, 0, x), (y, bottom, x, right)]
-    return np.array(boxes)
+    top, bottom, left, right = np.array(boxes).T
+    edges = [top + (bottom - top) * stripe // count for stripe in range(count + 1)]
+    return [np.stack([*ends, left, right], axis=1) for ends in pairwise(edges)]
 
 
 @inlined

@@ -10,6 +10,7 @@ import struct
 import imagecodecs
 import numpy as np
 
+from steglight import parallel
 from steglight.arrays import Array, Image
 from steglight.errors import CheckFailed, NoRoom
 from steglight.jit import compiled
@@ -17,7 +18,8 @@ from steglight.limits import check_size
 from steglight.methods.codec import coefficients, wavelet
 from steglight.methods.samples import as_frames
 
-# The type's index, height, width, bands (0 for a 2-D array), and the step (0 for lossless).
+# The type's index + 4 × the stripes after the first, height, width, bands (0 for a 2-D array), and
+# the step (0 for lossless).
 HEADER = struct.Struct(">BIIHf")
 TYPES = ("uint8", "int8", "uint16", "int16")
 # Under a half: sending a coefficient towards zero saves more than it costs.
@@ -29,6 +31,7 @@ MOST_TRIALS = 24
 JPEGXL_EFFORT = 3
 STRIP = 8
 STRIPS = 8
+ROWS_AT_ONCE = 512
 
 
 def compress(image: Image, budget: int) -> tuple[bytes, Image]:
@@ -38,27 +41,31 @@ def compress(image: Image, budget: int) -> tuple[bytes, Image]:
         raise NoRoom("the cover is too small")
     levels = as_frames(image)[0].astype(f"u{image.itemsize}", order="C")
     levels += levels.dtype.type(-np.iinfo(image.dtype).min)
+    kind = TYPES.index(image.dtype.name)
     step, code, decoded = 0.0, _lossless(levels, room), np.asarray(image)
     if code is None:
         step, code, values = _lossy(levels, room)
-        decoded = _as_type(_reconstructed(values, step, levels.dtype), image.dtype, image.shape)
+        kind += len(TYPES) * (coefficients.stripes_for(values) - 1)
+        _reconstruct(values, step, levels)
+        decoded = _as_type(levels, image.dtype, image.shape)
     bands = image.shape[2] if image.ndim == 3 else 0
-    return HEADER.pack(TYPES.index(image.dtype.name), *image.shape[:2], bands, step) + code, decoded
+    return HEADER.pack(kind, *image.shape[:2], bands, step) + code, decoded
 
 
 def decompress(data: bytes) -> Image:
     try:
         kind, height, width, bands, step = HEADER.unpack_from(data)
-        dtype, code = np.dtype(TYPES[kind]), data[HEADER.size :]
-    except (struct.error, IndexError) as error:
+    except struct.error as error:
         raise CheckFailed("the hidden image's header is damaged") from error
+    more_stripes, kind = divmod(kind, len(TYPES))
+    dtype, code = np.dtype(TYPES[kind]), data[HEADER.size :]
     if not height * width:
         raise CheckFailed("the hidden image is empty")
     check_size(height * width, bands or 1)
     levels = np.empty((height, width, bands or 1), f"u{dtype.itemsize}")
     if step:
-        values = coefficients.decode(code, (bands or 1, height, width))
-        levels = _reconstructed(values, step, levels.dtype)
+        values = coefficients.decode(code, (bands or 1, height, width), 1 + more_stripes)
+        _reconstruct(values, step, levels)
     else:
         try:
             # With `out`, a code that claims another size is refused before it is decoded.
@@ -69,8 +76,9 @@ def decompress(data: bytes) -> Image:
 
 
 def _as_type(levels: Array, dtype: np.dtype, shape: tuple[int, ...]) -> Image:
-    image: Image = (levels - levels.dtype.type(-np.iinfo(dtype).min)).astype(dtype.name, order="C")
-    return image.reshape(shape)
+    """Overwrites `levels`."""
+    levels -= levels.dtype.type(-np.iinfo(dtype).min)
+    return levels.view(dtype.name).reshape(shape)
 
 
 def _for_jpegxl(levels: Array) -> Array:
@@ -121,16 +129,15 @@ def _lossy(levels: Array, room: int) -> tuple[float, bytes, Array]:
         octave = octave if fine < octave < coarse else (fine + coarse) / 2
     if best is None:
         raise NoRoom("the cover is too small")
-    step, code = best
-    _quantise(transformed.ravel(), step, values.ravel())
-    return float(step), code, values
+    if step != best[0]:
+        _quantise(transformed.ravel(), best[0], values.ravel())
+    return float(best[0]), best[1], values
 
 
 @compiled
 def _quantise(transformed: Array, step: np.float32, values: Array) -> None:
-    for n, coefficient in enumerate(transformed):
-        size = np.int32(abs(coefficient) / step + ROUNDING)
-        values[n] = -size if coefficient < 0 else size
+    for n in range(len(values)):
+        values[n] = np.int32(transformed[n] / step + math.copysign(ROUNDING, transformed[n]))
 
 
 def _first_guess(transformed: Array, target: float, fine: float, coarse: float) -> float:
@@ -146,9 +153,27 @@ def _first_guess(transformed: Array, target: float, fine: float, coarse: float) 
     return float(np.interp(-target, -lengths, octaves))
 
 
-def _reconstructed(values: Array, step: float, dtype: np.dtype) -> Array:
-    planes = wavelet.inverse(np.multiply(values, np.float32(step), dtype=np.float32))
-    levels: Array = (
-        np.rint(planes, out=planes).clip(0, np.iinfo(dtype).max, out=planes).astype(dtype)
-    )
-    return np.moveaxis(levels, 0, 2)
+def _reconstruct(values: Array, step: float, levels: Array) -> None:
+    """Into `levels`, which are `(height, width, bands)`. It overwrites `values`."""
+    planes = values.view(np.float32)
+    parallel.each(lambda band: _dequantise(values[band], np.float32(step)), range(len(values)))
+    wavelet.inverse(planes)
+    highest = np.float32(np.iinfo(levels.dtype).max)
+    tops = range(0, len(levels), ROWS_AT_ONCE)
+    parallel.each(lambda top: _round(planes, top, highest, levels), tops)
+
+
+@compiled
+def _dequantise(values: Array, step: np.float32) -> None:
+    """To float32, in the same memory."""
+    for row in values:
+        row.view(np.float32)[:] = row.astype(np.float32) * step
+
+
+@compiled
+def _round(planes: Array, top: int, highest: np.float32, levels: Array) -> None:
+    for y in range(top, min(top + ROWS_AT_ONCE, len(levels))):
+        for band in range(len(planes)):
+            source, target = planes[band, y], levels[y]
+            for x in range(len(source)):
+                target[x, band] = min(max(np.rint(source[x]), np.float32(0)), highest)

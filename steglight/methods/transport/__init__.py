@@ -4,8 +4,8 @@ Each sample is pushed onto the payload's stack under its predicted distribution,
 popped under a slightly wider distribution. That shortens the stack, until it is empty.
 
 The rules that a receiver follows are in `ans`, `spreading` and `coder` for any carrier, in
-`context`, `exact_predictor` and `symbols` for pixels, and in each version's header. `sender` and
-`prices` only make choices.
+`context`, `exact_predictor`, `gaps` and `symbols` for pixels, and in each version's header.
+`sender` and `prices` only make choices.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,8 +25,9 @@ from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, numbered, shipped
 from steglight.methods.transport.pixels import MAGIC, VERSION_BITS, PixelCover
-from steglight.methods.transport.sender import room_of, send
+from steglight.methods.transport.sender import fits, room_of, send
 from steglight.methods.transport.symbols import PixelArea
+from steglight.quality import squared_error
 
 Header = version1.Header | pixels.Header
 HEADERS: dict[int, type[Header]] = {1: version1.Header, 2: pixels.Header}
@@ -55,7 +56,13 @@ class Transport:
         self, cover: Image, payload: bytes, rules: Rules | None = None, envelope: Envelope = PUBLIC
     ) -> Image:
         """With a sealed `envelope`, neither payload nor cover can be had without its key."""
-        return from_planes(send(self._cover(cover, rules), payload, envelope).planes, cover)
+        carrier = self._cover(cover, rules)
+        best = send(carrier, payload, envelope)
+        # Anyone can undo a step into a gap, so a sealed stego takes none.
+        for area, policy in () if envelope.sealed else carrier.attempts_in_gaps(8 * len(payload)):
+            if fits(carrier, payload, envelope, area, policy):
+                best = min(best, area, key=lambda it: squared_error(carrier.planes, it.planes))
+        return from_planes(best.planes, cover)
 
     def estimate_errors(
         self, cover: Image, rules: Rules, sizes: Sequence[int], capacity: int

@@ -12,7 +12,7 @@ from steglight.coding import bits
 from steglight.coding.envelope import Envelope, Keyring
 from steglight.errors import CheckFailed
 from steglight.methods.samples import Rules, scattered, to_planes
-from steglight.methods.transport import prices, version2
+from steglight.methods.transport import gaps, prices, version2
 from steglight.methods.transport.coder import DAMAGED_HEADER, Area
 from steglight.methods.transport.context import GRAIN_SIZE, PHASES
 from steglight.methods.transport.model import NUMBER_BITS, Model
@@ -61,10 +61,11 @@ class Header:
         rules = Rules.read(reader, planes.shape[1], depth)
         levels = reader.optional(depth, depth)
         lattice = Lattice(*levels) if levels else None
-        grain = () if lattice else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
+        unused = gaps.read(reader, planes.shape[1], depth)
+        grain = () if lattice or unused else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
         if skipped + count > all_tiles or (lattice and lattice.step < 2):
             raise CheckFailed(DAMAGED_HEADER)
-        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count), coarse)
+        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count), coarse, unused)
         return cls(model, layout, version2.Trailer.read(reader, PHASES, layout.size(planes)))
 
     def undo(self, area: Area, keyring: Keyring) -> tuple[bytes, Envelope]:
@@ -104,18 +105,38 @@ class PixelCover:
             count, wanted = min(4 * count, ample if count < ample else self.all_tiles), 4 * wanted
         yield self.whole(), prices.equal_shares(PHASES, self.lowest_price)
 
+    def attempts_in_gaps(self, length: int) -> Iterator[tuple[PixelArea, Policy]]:
+        """One, if the image leaves levels unused that have room for `length` bits."""
+        found = {} if self.lattice else gaps.find(self.planes, self.rules)
+        length += HEADER_BITS
+        offered = np.cumsum(list(found.values())) * self.planes.size
+        if found and offered[-1] > length:
+            # Each gap lengthens the header, so a short payload names few.
+            wanted = length * SAMPLES_PER_BIT
+            last = min(int(np.searchsorted(offered, wanted)), len(found) - 1)
+            count = min(ceil(self.all_tiles * wanted / offered[last]), self.all_tiles)
+            area = self.area(count, smoothest=False, unused=tuple(found)[: last + 1])
+            yield area, prices.equal_shares(PHASES, 0)
+
     def whole(self) -> PixelArea:
         return self.area(self.all_tiles, coarse=True)
 
-    def area(self, count: int, smoothest: bool = True, coarse: bool = False) -> PixelArea:
+    def area(
+        self,
+        count: int,
+        smoothest: bool = True,
+        coarse: bool = False,
+        unused: tuple[gaps.Gap, ...] = (),
+    ) -> PixelArea:
         """`count` tiles that follow each other in the scattered order: the first, or smoothest."""
         smoothness = self._probed[1]
         skipped = 0
         if smoothest and count < len(smoothness):
             sums = np.concatenate([[0], smoothness.cumsum()])
             skipped = int(np.argmax(sums[count:] - sums[:-count]))
-        layout = Layout(self.rules, self.lattice, (), _tiles(self.planes, skipped, count), coarse)
-        if self.lattice is None:
+        tiles = _tiles(self.planes, skipped, count)
+        layout = Layout(self.rules, self.lattice, (), tiles, coarse, unused)
+        if not (self.lattice or unused):
             grain = PixelArea(self.planes, self.model, layout).measure_grain()
             layout = layout._replace(grain=grain)
         fields = bits.from_fields(
@@ -126,6 +147,7 @@ class PixelCover:
             *[(int(coarse), 1)] * (count == self.all_tiles),
             *self.rules.to_fields(self.planes.shape[1], self.depth),
             *bits.optional(*((value, self.depth) for value in self.lattice or ())),
+            *gaps.to_fields(unused, self.planes.shape[1], self.depth),
             *((level, 4) for level in layout.grain),
         )
         return PixelArea(self.planes.copy(), self.model, layout, None, np.r_[MAGIC, fields])

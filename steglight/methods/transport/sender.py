@@ -68,20 +68,20 @@ class Filled(NamedTuple):
 
 def send(cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
     """An area that holds `data`. If it is within what `room_of` promises, there is one."""
-    fits = partial(_fits, cover, data, envelope)
+    holds = partial(fits, cover, data, envelope)
     length = 8 * (len(data) + len(envelope.label))
     for area, policy in cover.attempts(length):
-        if fits(area, policy):
+        if holds(area, policy):
             return area
     room = room_of(cover, envelope.sealed)
     if len(data) <= room.size + 2 * room.margin:
         for eagerness in EAGERNESS:
             area = cover.whole()
-            if fits(area, prices.equal_shares(area.phases, cover.lowest_price, eagerness)):
+            if holds(area, prices.equal_shares(area.phases, cover.lowest_price, eagerness)):
                 return area
         for attempt in range(1 << version2.ATTEMPT_BITS):
             area = cover.whole()
-            if fits(area, lambda number, *_: room.schedule[number], attempt):
+            if holds(area, lambda number, *_: room.schedule[number], attempt):
                 return area
     if room.size <= 0:
         raise NoRoom("the image has no room: it is too small or too noisy")
@@ -125,7 +125,7 @@ def _header_length(area: Area, start: Array) -> int:
     return len(start) + len(Ending().to_bits(area.phases, area.size))
 
 
-def _fits(
+def fits(
     cover: Cover[NewArea],
     data: bytes,
     envelope: Envelope,

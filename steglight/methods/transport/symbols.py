@@ -22,6 +22,7 @@ from steglight.methods.transport.exact_predictor import (
     SCALES_PER_OCTAVE,
     TAILS,
 )
+from steglight.methods.transport.gaps import Gap, sides
 from steglight.methods.transport.model import Model
 from steglight.methods.transport.spreading import PRICES_PER_OCTAVE, Tables
 
@@ -48,9 +49,10 @@ class Layout(NamedTuple):
 
     rules: Rules
     lattice: Lattice | None
-    grain: tuple[int, ...]  # See `context.measure_grain`. Empty with a lattice.
+    grain: tuple[int, ...]  # See `context.measure_grain`. Empty where no network is used.
     tiles: Array  # Their numbers, rising.
     coarse: bool = False  # Rough samples move in steps twice as large, which carries more bits.
+    gaps: tuple[Gap, ...] = ()  # If there are any, only the samples at these carry bits.
 
     def size(self, planes: Array) -> int:
         """No phase has more samples than this."""
@@ -91,8 +93,10 @@ class PixelArea:
         self.place.write(self.planes, low_bits)
 
     def read(self, number: int, disturbance: int) -> Phase:
-        rules, lattice, grain, tiles, coarse = self.layout
+        rules, lattice, grain, tiles, coarse, unused = self.layout
         samples = self._samples(tiles, number)
+        if unused:
+            return _at_gaps(*sides(unused, self.planes, samples))
         predictions = np.zeros((len(samples), 3), np.int32)
         if lattice is None:
             hints = context.hints(grain, disturbance, number)
@@ -133,6 +137,13 @@ class PixelArea:
         samples = np.empty(self.layout._replace(tiles=tiles).size(self.planes), np.int64)
         limits = self.layout.rules.limits
         return _samples(self.planes, tiles, self._partners, phase, *limits, *header, samples)
+
+
+def _at_gaps(samples: Array, inside: Array) -> Phase:
+    """As an image of the levels 0 and 1, in which 0 is all but certain."""
+    certain, indices = np.zeros((len(samples), 3), np.int32), np.arange(len(samples))
+    kept, symbols = to_symbols(inside, indices, certain, 0, 1, -1, 0, 0, False)
+    return Phase(samples[kept], symbols)
 
 
 def moves_of(symbols: Array, values: Array) -> Array:

@@ -3,7 +3,8 @@
     python experiments/benchmark.py [NAME ...]
 
 The inputs are made from two of scikit-image's JPEG photographs, on which nothing was trained or
-tuned. Run it on an idle machine. `tuning` and `lightning` use a GPU if there is one.
+tuned; `commands` has its own (commands_speed.py).
+Run it on an idle machine. `tuning` and `lightning` use a GPU if there is one.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 
+import commands_speed
 import numpy as np
 import PIL.Image
 import torch
@@ -129,6 +131,14 @@ def files():
     )
     show("extract command with --restore, to the same", restoring / copying)
     show("embed command, 24 MP PNG, peak GiB", program("embed", "large.png", *options)[1], "< 1.5")
+
+
+@benchmark
+def commands():
+    if "STEGLIGHT_TEST_DATA" in os.environ:
+        commands_speed.measure()
+    else:
+        print("commands: left out, since STEGLIGHT_TEST_DATA is not set")
 
 
 def cpu_seconds(work):

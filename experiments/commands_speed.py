@@ -1,9 +1,6 @@
-"""Time the file commands, start-up included, as ratios to an older checkout in the same run.
+"""The whole file commands, start-up included, as ratios to release 0.1.0. benchmark.py calls this.
 
-    python experiments/commands_speed.py OLDER_CHECKOUT DATA [folder] [file] [busy] [hide]
-
-DATA has the folders resisc45/test and kodak. The older checkout runs with this interpreter's
-libraries. Each line gives wall and CPU seconds; wall time means something on an idle machine only.
+The folder named by STEGLIGHT_TEST_DATA has resisc45/test and kodak.
 """
 
 import json
@@ -11,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import chdir
 from pathlib import Path
@@ -19,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 import PIL.Image
+import release
 from skimage import data
 
-NEWER = Path(__file__).resolve().parents[1]
+NEWER = release.ROOT
 SEALED = "--passphrase-file", "key"
 # Linux's VmHWM, unlike ru_maxrss, is not inherited from the parent.
 PROGRAM = """
@@ -44,7 +41,7 @@ def run(checkout, *arguments):
     before, start = os.times(), time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", PROGRAM, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": str(checkout)},
+        env=os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""},
         capture_output=True,
         text=True,
     )
@@ -54,14 +51,22 @@ def run(checkout, *arguments):
     return Cost(time.perf_counter() - start, cpu, int(done.stderr.split()[-1]) / 2**20, done.stdout)
 
 
+def checkouts():
+    return {"older": Path("release").absolute(), "newer": NEWER}
+
+
+def images(folder, pattern):
+    return sorted(Path(os.environ["STEGLIGHT_TEST_DATA"], folder).rglob(pattern))
+
+
 def compare(name, *arguments, repeats=1):
     """Each checkout works in its own folder. Returns the newer one's cost."""
     costs = {"older": [], "newer": []}
     for _ in range(repeats):
-        for folder, checkout in (("older", OLDER), ("newer", NEWER)):
+        for folder, checkout in checkouts().items():
             with chdir(folder):
                 costs[folder].append(run(checkout, *arguments))
-    old, new = (min(tries, key=lambda cost: cost.cpu) for tries in costs.values())
+    old, new = (min(tries, key=lambda cost: cost.wall) for tries in costs.values())
     print(
         f"{name:<28} wall {old.wall:6.2f} → {new.wall:5.2f} ({old.wall / new.wall:4.1f}×)"
         f"   CPU {old.cpu:6.2f} → {new.cpu:5.2f} ({old.cpu / new.cpu:4.1f}×)"
@@ -73,7 +78,7 @@ def compare(name, *arguments, repeats=1):
 
 def folder():
     Path("tiles").mkdir()
-    for path in (DATA / "resisc45" / "test").rglob("*.jpg"):
+    for path in images("resisc45/test", "*.jpg"):
         PIL.Image.open(path).save(f"tiles/{path.stem}.png")
     embedding = "embed", "../tiles", "-m", "id", "--json", "-o"
     public = compare("embed, a folder", *embedding, "public", "--public")
@@ -90,7 +95,7 @@ def folder():
 
 
 def single_file_commands():
-    photograph = min((DATA / "kodak").glob("*.png"))
+    photograph = images("kodak", "*.png")[0]
     return {
         "embed": ("embed", photograph, "-m", "hello", "-o", "marked.png", "--public", "--force"),
         "extract": ("extract", "marked.png"),
@@ -105,15 +110,23 @@ def file():
 
 def busy():
     with chdir("newer"):
-        for name, arguments in single_file_commands().items():
-            idle = run(NEWER, *arguments)
+        photograph, anew = images("kodak", "*.png")[0], ("--public", "--force")
+        commands = single_file_commands() | {
+            "verify": ("verify", "marked.png"),
+            "info": ("info", "marked.png"),
+            "hide": ("hide", photograph, "small.png", "-o", "hidden.png", *anew),
+            "reveal": ("reveal", "hidden.png", "-o", "revealed.png", *anew),
+            "stamp": ("stamp", photograph, "-m", "hello", "-o", "stamped.png", *anew),
+            "read-stamp": ("read-stamp", "stamped.png", "--public"),
+        }
+        for name, arguments in commands.items():
+            idle = min(run(NEWER, *arguments) for _ in range(2))
             with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as spinning:
                 try:
                     loaded = run(NEWER, *arguments)
                 finally:
                     spinning.kill()
-            wall, cpu = loaded.wall / idle.wall, loaded.cpu / idle.cpu
-            print(f"{name} with one core busy, to idle: wall {wall:.2f}×, CPU {cpu:.2f}×")
+            print(f"{name}: {idle.wall:.2f} s; with one core busy, {loaded.wall / idle.wall:.2f}×")
 
 
 def hide():
@@ -124,10 +137,11 @@ def hide():
     compare("reveal, 24 MP", "reveal", "stego.png", "-o", "secret.png", "--public")
 
 
-def compile_loops():
-    """So that no timing includes a first use."""
+def prepare():
+    """Unpacks the release, and compiles, so that no timing includes a first use."""
+    release.unpack("release")
     PIL.Image.fromarray(data.astronaut()[:96, :96]).save("small.png")
-    for name, checkout in (("older", OLDER), ("newer", NEWER)):
+    for name, checkout in checkouts().items():
         Path(name).mkdir()
         with chdir(name):
             Path("key").write_text("correct horse")
@@ -136,10 +150,7 @@ def compile_loops():
             run(checkout, "hide", "small.png", "small.png", "-o", "hiding.png", "--public")
 
 
-if __name__ == "__main__":
-    OLDER, DATA = (Path(argument).resolve() for argument in sys.argv[1:3])
-    parts = {part.__name__: part for part in (folder, file, busy, hide)}
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        compile_loops()
-        for part in sys.argv[3:] or parts:
-            parts[part]()
+def measure():
+    prepare()
+    for part in (folder, file, busy, hide):
+        part()

@@ -36,7 +36,9 @@ def environment(tmp_path_factory):
             patch.setenv(name, str(home / name))
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             patch.setenv(name, "1")
-        patch.delenv("STEGLIGHT_PASSPHRASE", raising=False)
+        # Without stored bytecode, each new process would compile the package again.
+        for name in ("STEGLIGHT_PASSPHRASE", "PYTHONDONTWRITEBYTECODE"):
+            patch.delenv(name, raising=False)
         import torch
         from threadpoolctl import threadpool_limits
 

@@ -7,7 +7,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -55,17 +55,14 @@ class Header:
 
 def filters(header: Header, stream: bytes) -> Iterator[int]:
     """The filter of each row of a compressed stream."""
-    inflater, start, pending = zlib.decompressobj(), 0, b""
-    for rows, columns in header.passes():
-        size = 1 + (len(range(header.width)[columns]) * header.bands * header.depth + 7) // 8
-        for _ in range(header.height)[rows]:
-            row = b""
-            while len(row) < size and not inflater.eof and start <= len(stream) + 2 * size:
-                if not pending:
-                    pending, start = stream[start : start + size], start + size
-                row += inflater.decompress(pending, size - len(row))
-                pending = inflater.unconsumed_tail
-            yield row[0] if row else NONE
+    lengths = [
+        1 + (len(range(header.width)[columns]) * header.bands * header.depth + 7) // 8
+        for rows, columns in header.passes()
+        for _ in range(header.height)[rows]
+    ]
+    raw = zlib.decompressobj().decompress(stream, sum(lengths))
+    starts = accumulate(lengths[:-1], initial=0)
+    return iter([raw[start] if start < len(raw) else NONE for start in starts])
 
 
 def filtered(header: Header, frame: Array, kinds: Iterator[int | None]) -> bytes:

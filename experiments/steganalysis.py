@@ -38,7 +38,8 @@ RUNS = {
     "codec_cnn": f"{GREY}/codec name=codec detector=cnn",
     "lsbm": f"experiment=lsbm {QUARTERS} detector=spam",
     "hill": f"experiment=hill {QUARTERS} detector=spam",
-    "embed": f"experiment=transport_shipped payload=0.04bpp {QUARTERS} detector=spam",
+    "embed": f"experiment=transport_shipped payload=0.04bpp {QUARTERS} detector=spam "
+    "allow_training_images=true",
     "codec": f"{GREY}/codec name=codec",
     "lsb": f"{GREY}/lsb name=lsb",
     "unchanged": f"{GREY}/covers name=unchanged",

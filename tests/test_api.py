@@ -113,6 +113,26 @@ def test_gaps_in_the_histogram_are_room():
     assert abs(round_trip(cover, bytes(100)).astype(int) - cover).max() <= 2
 
 
+@pytest.mark.parametrize("dtype", ["u1", "<i2"])
+def test_a_stretched_band_carries_a_public_payload_in_its_gaps(scrypts, dtype):
+    grainy = make_cover("grainy", 128, 128, 0)
+    stretched = ((grainy - 128.0) * 1.5 + 90).astype(dtype)
+    cover = np.dstack([grainy, stretched, grainy.T]).astype(dtype)
+    public, sealed = (round_trip(cover, bytes(100), key) for key in (None, "hush"))
+    assert psnr(cover, public, 255) > psnr(cover, sealed, 255) + 5
+    # Steps into gaps could be undone without the key, so a sealed stego must not rely on them.
+    moved = sealed[..., 1][sealed[..., 1] != stretched]
+    assert np.isin(moved, stretched).mean() > 0.2
+
+
+def test_gaps_keep_to_the_rules_and_may_hold_a_few_samples():
+    cover = (make_cover("grainy", 128, 128, 0) // 3 * 3 + (np.arange(128) > 90)).astype(np.uint8)
+    cover[:4], cover[5, :9] = 126, 128
+    stego = round_trip(cover, bytes(60), nodata=131, value_range=(120, 136))
+    assert 131 not in stego and np.array_equal(stego > 136, cover > 136)
+    assert np.isin(stego[stego != cover] % 3, 2).mean() > 0.3
+
+
 @pytest.mark.parametrize("texture", [data.grass, data.gravel])
 def test_a_rough_texture_holds_more_than_pee_can_embed(texture):
     cover = texture()[:160, :160]

@@ -42,6 +42,16 @@ def test_contract(trained, colour, name, size):
     assert not np.array_equal(revealed, make().reveal(make().hide(cover, 255 - secret)))
 
 
+@pytest.mark.parametrize("stripe", [20_000, 1_000])
+def test_a_secret_in_stripes_comes_back_nearly_as_well(monkeypatch, colour, stripe):
+    whole = api.reveal(api.hide(colour, SECRET, passphrase=None, psnr=50), passphrase=None)
+    with monkeypatch.context() as patch:
+        patch.setattr("steglight.methods.codec.coefficients.STRIPE", stripe)
+        stego = api.hide(colour, SECRET, passphrase=None, psnr=50)
+    striped = api.reveal(stego, passphrase=None)
+    assert 0 < psnr(SECRET, whole, 255) - psnr(SECRET, striped, 255) < 3
+
+
 @pytest.mark.parametrize("name", ["tdhn", "baluja"])
 def test_tiles_give_what_the_whole_image_gives(trained, colour, name):
     cover, secret = colour[:101, :131], SECRET[:101, :131]

@@ -1,5 +1,8 @@
 """The papers' methods at their best: the full recipes, alis_soft, and the models that ship."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +17,7 @@ from steglight.evaluation.metrics import leakage, psnr
 from steglight.methods.alis.generators import UNet
 from steglight.methods.alis.reference import alis
 from steglight.methods.alis.soft import SoftAlis
+from steglight.methods.deep import Deep
 from steglight.models import restore
 from steglight.nets.modelfile import ModelFile, shipped
 from steglight.tasks.reversible.alis_paper import TABLE_1
@@ -110,6 +114,31 @@ def test_the_full_recipe_ends_with_the_whole_unet_and_its_discriminator(stegligh
     assert "network.graded: True (paper: False)" in results["departures"]
     weights = torch.load("run/last.ckpt", weights_only=True)["state_dict"]
     assert weights["network.decoder.6.0.weight"][:8].any()
+
+
+def test_the_full_tdhn_hides_before_it_has_learnt(steglight):
+    short = ["trainer.max_epochs=1", "datamodule.steps=1", "data.validation_limit=1"]
+    steglight("experiment=tdhn", "recipe=full", *short, "module.optimizer.lr=1e-6", *QUIET)
+    assert "network.shortcut: True (paper: False)" in results_of("run")["departures"]
+    cover, secret = data.chelsea()[50:151, 100:231], data.rocket()[150:251, 250:381]
+    pair = restore(ModelFile.read(Path("run")))
+    stego, tiled = (Deep(pair, tile=tile).hide(cover, secret) for tile in (512, 32))
+    assert np.mean(stego != tiled) < 0.001
+    assert psnr(cover, stego) > 39 and psnr(secret, Deep(pair).reveal(stego)) > 30
+    assert leakage(cover, stego, secret) < 0.15
+
+
+def test_a_built_in_model_is_not_tested_on_its_training_images(attempt, shared):
+    Path("seen").mkdir()
+    for path in sorted((shared / "cid22").iterdir())[:3]:
+        shutil.copy(path, "seen")
+    for name in ("transport_shipped", "transport_jpeg_shipped"):
+        attempt(f"experiment={name}", "data=folder", "data.test=seen").fails_with("trained on")
+
+
+def test_a_method_without_published_data_does_not_depart_from_any(steglight):
+    steglight("experiment=pee", "data.size=64", *QUIET)
+    assert results_of("run")["departures"] == []
 
 
 def test_the_paper_recipe_says_what_it_has_reached(steglight):

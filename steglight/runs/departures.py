@@ -12,6 +12,8 @@ from steglight.runs.folder import settings_of
 DATA = ("data.name", "data.size", "data.tile", "secrets.name")
 METHOD = ("method.", "payload")
 TRAINING = ("network.", "module.", "datamodule.", "trainer.", "init", "best")
+# The methods whose paper recipe has the data of their paper, or of the paper that compares them.
+ON_PUBLISHED_DATA = ("alis", "alis_soft", "locvar", "rs", "tdhn", "baluja", "lsb", "hinet", "udh")
 # Presets for a user's own method, which has no paper here.
 TEMPLATES = ("custom", "deep")
 
@@ -35,7 +37,7 @@ def departures(config: dict[str, Any], choices: Choices) -> list[str]:
     if "secrets.name" in papers:
         ours.setdefault("secrets.name", ours["data.name"])
     trains = "network" in config and config["ckpt"] is None
-    compared = DATA + METHOD + (TRAINING if trains else ())
+    compared = DATA * (choices["method"] in ON_PUBLISHED_DATA) + METHOD + TRAINING * trains
     found = []
     for key, value in ours.items():
         if not key.startswith(compared) or _is_tuning(key, value):

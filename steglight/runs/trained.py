@@ -11,7 +11,7 @@ from steglight.atomic import replacing
 from steglight.data.cache import cache_folder
 from steglight.data.modules import ImageData
 from steglight.errors import BadData
-from steglight.nets.modelfile import FILE_NAME, ModelFile, locate
+from steglight.nets.modelfile import FILE_NAME, SHIPPED, ModelFile, locate, shipped
 from steglight.nets.network import tensors_of
 from steglight.runs import console, folder
 from steglight.runs.stored import escaped, own_targets
@@ -52,7 +52,9 @@ class Seen(NamedTuple):
 
 def check_test_images(config: DictConfig, data: ImageData, home: Path) -> Seen:
     """Refuse to test a model on what it has learnt from, unless the config allows it."""
-    if (model := config.ckpt or config.init) is None:
+    # A method such as `transport_shipped` brings its model along.
+    built_in = "network" not in config and config.get("shipped") in SHIPPED
+    if not (model := config.ckpt or config.init or (built_in and shipped(config.shipped))):
         return Seen(set(), [])
     # Once a run has begun it has its own list, and the model that it started from may be gone.
     begun = (home / CHECKPOINT).exists()

@@ -5,7 +5,7 @@ defaults:
 
 outlook: >-
   This recipe has not been seen to reach the paper's figures. After 1,200 steps of four images its
-  BER was 0.46, where guessing gives 0.5. Try recipe=quick.
+  BER was 0.46, where guessing gives 0.5. Try recipe=full.
 module:
   reconstruction: l1
   discriminator_width: 64
@@ -18,6 +18,7 @@ datamodule:
   crop: 256
   steps: null
   jitter: false
+  unjittered: 0
   grain: 0
 trainer:
   max_epochs: 100

@@ -1,5 +1,6 @@
 """`embed`, `extract` and `capacity`."""
 
+import os
 from contextlib import suppress
 
 import numpy as np
@@ -13,7 +14,7 @@ from steglight.methods.pee import PEE
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.quality import psnr
 
-ROUND_TRIPS = 200
+ROUND_TRIPS = int(os.environ.get("STEGLIGHT_ROUND_TRIPS", 200))
 
 
 def round_trip(cover, payload=b"doi:10.1234/abcd", passphrase=None, **options):

@@ -49,6 +49,8 @@ RUNS = {
     "tdhn_sample": "experiment=tdhn",
     "alis_sample": "experiment=alis_beta3",
     "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
+    "tdhn_linear": f"experiment=tdhn recipe=full {TRAINED_PAIRS} module.optimizer.lr=1e-12 "
+    "trainer.max_epochs=1 datamodule.steps=1",
     "tdhn_free": f"experiment=tdhn recipe=full {FREE_TDHN} module.secret_mse=0.8 "
     "module.ramp=0.03 module.optimizer.lr=1e-3 datamodule.steps=3000",
     "tdhn_shipped": f"experiment=tdhn recipe=full init=RUNS/tdhn_free {FREE_TDHN} "

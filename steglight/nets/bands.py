@@ -21,6 +21,8 @@ SPECTRA = ((100, 13, 1.1), (22, 0.7, 2), (14, 0.45, 2))
 CHANGE = 2.0
 # Gives a band of RMS s the RMS `STRENGTH * sqrt(s)`, which shares out the least error.
 STRENGTH = 0.4
+# In rounding, a squared error in the revealed secret counts as so much of one in the cover.
+SECRET_WEIGHT = 0.15
 
 
 class Bands(nn.Module):
@@ -32,6 +34,7 @@ class Bands(nn.Module):
     analysis: Tensor
     to_change: Tensor
     to_secret: Tensor
+    feedback: Tensor
 
     def __init__(self, fold: int) -> None:
         super().__init__()
@@ -39,40 +42,59 @@ class Bands(nn.Module):
         basis, rms = _spectrum(fold)
         input_unit = np.maximum(rms, CHANGE)
         secret_unit = np.sqrt(10 * input_unit)
-        for name, matrix in {
-            "analysis": basis.T * 255 / input_unit,
-            "to_change": basis * CHANGE / 255,
-            "to_secret": basis * secret_unit[:, None] / 255,
-        }.items():
-            self.register_buffer(name, torch.tensor(matrix, dtype=torch.float32))
-
         count = len(rms)
         self.hiding = nn.Conv2d(2 * count, count, 3, padding=1, bias=False)
         self.revealing = nn.Conv2d(count, count, 3, padding=1, bias=False)
         hiding, revealing = (
             layer.weight.data.zero_()[:, :, 1, 1] for layer in (self.hiding, self.revealing)
         )
+        rounding_cost = np.ones(count)
         rising = rms.argsort(kind="stable")
         for weak, strong in zip(rising[: count // 2], rising[::-1], strict=False):
             gain = STRENGTH / np.sqrt(rms[strong])
             hiding[weak, weak] = -input_unit[weak] / CHANGE
             hiding[weak, count + strong] = gain * input_unit[strong] / CHANGE
             revealing[strong, weak] = input_unit[weak] / gain / secret_unit[strong]
+            rounding_cost[weak] += SECRET_WEIGHT / gain**2
+
+        # Row i is the change to the later samples that best makes up for an error in sample i.
+        factor = np.linalg.cholesky(basis.T / rounding_cost @ basis).T
+        for name, matrix in {
+            "analysis": basis.T * 255 / input_unit,
+            "to_change": basis * CHANGE / 255,
+            "to_secret": basis * secret_unit[:, None] / 255,
+            "feedback": factor / np.diag(factor)[:, None],
+        }.items():
+            self.register_buffer(name, torch.tensor(matrix, dtype=torch.float32))
 
     def features(self, image: Tensor) -> Tensor:
-        folded = pixel_unshuffle(padded(image, self.fold) - 0.5, self.fold)
-        return _mixed(folded, self.analysis)
+        return _mixed(self._folded(image) - 0.5, self.analysis)
 
     def stego(self, cover: Tensor, inputs: Tensor, correction: Tensor) -> Tensor:
         """`inputs` are the features of the cover and of the secret, joined."""
-        return cover + self._image(self.hiding(inputs) + correction, self.to_change, cover)
+        change = _mixed(self.hiding(inputs) + correction, self.to_change)
+        exact = (self._folded(cover) + change).clamp(0, 1)
+        rounded = self._rounded(exact.detach() * 255) / 255
+        return self._unfolded(rounded + (exact - exact.detach()), cover)
 
     def secret(self, stego: Tensor, inputs: Tensor, correction: Tensor) -> Tensor:
-        return 0.5 + self._image(self.revealing(inputs) + correction, self.to_secret, stego)
+        secret = 0.5 + _mixed(self.revealing(inputs) + correction, self.to_secret)
+        return self._unfolded(secret, stego)
 
-    def _image(self, features: Tensor, synthesis: Tensor, like: Tensor) -> Tensor:
+    def _rounded(self, levels: Tensor) -> Tensor:
+        """Error diffusion within each square, away from the bands that the receiver amplifies."""
+        levels = levels.movedim(1, 0).contiguous()
+        for index, shares in enumerate(self.feedback):
+            error = levels[index] - levels[index].round().clamp(0, 255)
+            levels[index:].addcmul_(shares[index:, None, None, None], error, value=-1)
+        return levels.round().movedim(0, 1)
+
+    def _folded(self, image: Tensor) -> Tensor:
+        return pixel_unshuffle(padded(image, self.fold), self.fold)
+
+    def _unfolded(self, features: Tensor, like: Tensor) -> Tensor:
         height, width = like.shape[2:]
-        return pixel_shuffle(_mixed(features, synthesis), self.fold)[:, :, :height, :width]
+        return pixel_shuffle(features, self.fold)[:, :, :height, :width]
 
 
 def _mixed(features: Tensor, matrix: Tensor) -> Tensor:

@@ -38,6 +38,9 @@ RUNS = {
     "transport": f"experiment=transport recipe=paper {STANDARD} network.wide=false "
     "datamodule.sensors=0 data.train=[DATA/cid22,DATA/sipi-misc]",
     "transport_full": f"experiment=transport recipe=full {FREE_GREY}",
+    "transport_combs": f"experiment=transport recipe=full init=RUNS/transport_full {FREE_GREY} "
+    "datamodule.combs=0.15 datamodule.sensors=0.12 module.optimizer.lr=8e-4 module.decay=1 "
+    "trainer.max_epochs=2",
     "transport_quick": "experiment=transport data.test=DATA/standard",
     "lsb": f"experiment=lsb {PAIRS}",
     "lsb_sample": "experiment=lsb",

@@ -10,6 +10,7 @@ import pytest
 
 import steglight
 from steglight import documents
+from steglight.methods.codec import coefficients
 from steglight.methods.transport.model import SHIPPED, shipped
 from steglight.methods.transport.spreading import HIGHEST_PRICE
 
@@ -66,7 +67,12 @@ EMBEDDED |= {
 EMBEDDED |= {name.replace("1_", "2_"): case for name, case in EMBEDDED.items()}
 # The payload is too much for this noise without coarse steps.
 EMBEDDED["transport2_coarse"] = ((picture(1, 16)[..., 0] % 200).astype("u1"), None, {})
+EMBEDDED["transport2_gaps"] = ((picture(3, side=72) // 2 * 3 // 2).astype("u1"), None, {})
+EMBEDDED["transport2_model2_grey"] = (picture(1).astype("u1"), None, {"model": "transport_2"})
+EMBEDDED["transport2_model2_deep"] = (picture(3, 9).astype("<u2"), None, {"model": "transport_2"})
 HIDDEN = {
+    # Written with stripes of 4,096 coefficients.
+    "codec2_stripes": (picture(3)[::-1].astype("u1"), None, {"psnr": 48}),
     "codec1_lossy_sealed": (picture(3)[::-1].astype("u1"), "gôlden", {"psnr": 48}),
     "codec1_lossless": (picture(1, 9, 20)[..., 0].astype("<i2"), None, {}),
     "codec1_hamming": (picture(3, side=2).astype("u1"), None, {}),
@@ -119,10 +125,13 @@ def test_the_shipped_model_and_its_tables_never_change():
         model.tables.prepare(price, rows, 0 * rows)
     spread = hashlib.sha256(model.tables.spread.astype("<i4").tobytes()).hexdigest()
     assert {"model": model.predictor.digest.hex()[:32], "tables": spread[:32]} == DIGESTS
+    second = shipped("transport-2").predictor
+    assert second.digest.hex()[:32] == "7ec37110682135240769c4c7231e85bc"
     assert all(shipped(name).number == number for number, name in SHIPPED.items())
 
 
 if __name__ == "__main__":
+    coefficients.STRIPE = 4096
     if not (path := GOLDEN / "transport2_note.pgm").exists():
         path.write_bytes(original_file())
         marking = "embed", path, "-m", "golden", "-o", path, "--public", "--force"

@@ -82,6 +82,10 @@ def test_the_shipped_models_serve_the_api_by_name(grey):
     payload, restored = api.extract(stego, passphrase=None, model="alis")
     assert payload == b"an identifier" and np.array_equal(restored, grey)
 
+    stego = api.embed(grey, b"an identifier", passphrase=None, model="transport_2")
+    assert api.info(stego).model == "transport-2"
+    assert api.extract(stego, passphrase=None)[0] == b"an identifier"
+
     cover, secret = data.chelsea()[50:210, 100:260], data.rocket()[150:310, 250:410]
     stego = api.hide(cover, secret, passphrase=None, model="tdhn")
     revealed = api.reveal(stego, passphrase=None, model="tdhn")

@@ -21,5 +21,6 @@ datamodule:
   _target_: steglight.training.transport.contexts.Contexts
   crop: 144
   sensors: 0.25
+  combs: 0
 trainer:
   max_epochs: 10

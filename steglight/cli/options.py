@@ -20,7 +20,10 @@ Public = Annotated[
 PassphraseFile = Annotated[
     Path | None, Option(help=f"Read the passphrase here, not from {VARIABLE} or a prompt.")
 ]
-Model = Annotated[Path | None, Option(help="Use a run's trained model: its folder or model file.")]
+Model = Annotated[
+    Path | None,
+    Option(help="A run's folder or model file, or alis, tdhn or transport_2, which ship."),
+]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 AllowLoss = Annotated[
     bool, Option("--allow-loss", help="Go on even if that breaks a signature or changes labels.")

@@ -23,6 +23,7 @@ SHIPPED = {
     **{f"alis_beta{plane}": f"alis-beta{plane}-1" for plane in range(1, 5)},
     "tdhn": "tdhn-1",
     "transport": "transport-1",
+    "transport_2": "transport-2",
     "transport_jpeg": "transport-jpeg-1",
 }
 

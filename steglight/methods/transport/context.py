@@ -49,7 +49,7 @@ LEVEL = len(OWN)
 HINTS = LEVEL + 3
 GREY_INPUTS = HINTS + GRAIN_SIZE + PHASES - 1
 COLOUR_INPUTS = GREY_INPUTS + 2 * len(PARTNER)
-# After either come the roughness of two rings round the sample, three ways each.
+# After either, a wide model has the roughness of two rings round the sample, three ways each.
 WIDE_INPUTS = 6
 # The inputs that the predicted mean is a weighted sum of: the nearest of each band.
 TAPS = np.r_[:ACTIVE, GREY_INPUTS : GREY_INPUTS + 16]
@@ -87,9 +87,10 @@ def describe(
     partners: Array,
     limits: tuple[int, int],
     shared: Array,
+    wide: bool,
 ) -> Contexts:
     width = COLOUR_INPUTS if partners[:, 0].max() > 0 else GREY_INPUTS
-    inputs = np.empty((len(samples), width + WIDE_INPUTS), np.float32)
+    inputs = np.empty((len(samples), width + wide * WIDE_INPUTS), np.float32)
     found = Contexts(inputs, *np.empty((3, len(samples)), np.int64))
     _describe(image, samples, partners, *limits, shared, *found)
     return found
@@ -244,7 +245,8 @@ def _describe(
         row[LEVEL + 2] = 4 * UNIT - min(max(_scaled(4 * highest - base, gain), 0), 4 * UNIT)
         for i in range(len(shared)):
             row[HINTS + i] = shared[i]
-        _roughness(image[frame, band], y, x, logs[n], near, row[-WIDE_INPUTS:])
+        if len(row) not in (GREY_INPUTS, COLOUR_INPUTS):
+            _roughness(image[frame, band], y, x, logs[n], near, row[-WIDE_INPUTS:])
         if len(row) < COLOUR_INPUTS:
             continue
         for side in range(2):

@@ -36,7 +36,7 @@ class ExactPerceptron:
 
     def predict(self, contexts: Contexts) -> Array:
         """For each sample: its mean in eighths of a level, its scale's step, and its tail's."""
-        features = contexts.inputs[:, : len(self._layers[0][0])]
+        features = contexts.inputs
         *hidden, (weights, bias) = self._layers
         for hidden_weights, hidden_bias in hidden:
             features = features @ hidden_weights
@@ -47,9 +47,11 @@ class ExactPerceptron:
 class ExactPredictor:
     def __init__(self, model: ModelFile) -> None:
         self.digest = model.digest()
-        wide = context.WIDE_INPUTS if model.arguments.get("wide") else 0
+        self.wide = bool(model.arguments.get("wide"))
         self._grey, self._colour = (
-            ExactPerceptron(model, kind, inputs + wide, TAPS[inputs > TAPS])
+            ExactPerceptron(
+                model, kind, inputs + self.wide * context.WIDE_INPUTS, TAPS[inputs > TAPS]
+            )
             for kind, inputs in (("grey", context.GREY_INPUTS), ("colour", context.COLOUR_INPUTS))
         )
         self.frequencies = frequencies_of(model)

@@ -11,7 +11,7 @@ from steglight.nets.modelfile import WEIGHTS, ModelFile
 
 NUMBER_BITS = 12
 # A released model stays here for ever, since its stegos need it. Senders use DEFAULT.
-SHIPPED = {0x248: "transport-1"}
+SHIPPED = {0x248: "transport-1", 0x7EC: "transport-2"}
 DEFAULT = "transport-1"
 
 

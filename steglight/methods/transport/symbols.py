@@ -129,8 +129,8 @@ class PixelArea:
         return context.partner_bands(self.planes.shape[1], self.layout.rules.keep)
 
     def _describe(self, samples: Array, hints: Array) -> context.Contexts:
-        limits = self.layout.rules.limits[:2]
-        return context.describe(self.planes, samples, self._partners, limits, hints)
+        limits, wide = self.layout.rules.limits[:2], self.model.predictor.wide
+        return context.describe(self.planes, samples, self._partners, limits, hints, wide)
 
     def _samples(self, tiles: Array, phase: int) -> Array:
         header = self.place.span(self.planes) if self.place else (0, 0)

@@ -86,6 +86,13 @@ def _softened(levels: Array, softness: Array) -> Array:
     return levels
 
 
+def stretched(levels: Array, highest: int, random: Generator) -> Array:
+    """Coarser levels, spread out again, as in a scan whose contrast was raised afterwards."""
+    step, offset = 2 ** (random.random() ** 2 * 2), random.random()
+    combed: Array = np.rint((np.rint(levels / step - offset) + offset) * step).clip(0, highest)
+    return combed
+
+
 @cache
 def _noise_bank(size: int) -> Array:
     return np.random.default_rng(0).standard_normal(size + BANK, np.float32)

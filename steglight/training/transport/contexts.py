@@ -17,7 +17,7 @@ from steglight.jit import compiled
 from steglight.methods.transport import context
 from steglight.methods.transport.spreading import disturbance_of
 from steglight.settings import check_range
-from steglight.training.transport.alterations import altered, disturbed
+from steglight.training.transport.alterations import altered, disturbed, stretched
 
 POOL_STEPS = 150  # So many batches are made at once and shuffled together.
 COLOUR_SHARE = 4  # One colour sample for this many grey ones.
@@ -30,14 +30,19 @@ Pool = tuple[Tensor, Tensor]
 
 
 class Contexts(ImageData):
-    """`sensors` is the share of the crops that stand for scans and instruments' images."""
+    """The share `sensors` of the crops stand for instruments' images, and `combs` skip levels."""
 
     def __init__(
-        self, source: Source, colour: bool = False, sensors: float = 0, **options: Any
+        self,
+        source: Source,
+        colour: bool = False,
+        sensors: float = 0,
+        combs: float = 0,
+        **options: Any,
     ) -> None:
-        check_range(0, 1, sensors=sensors)
+        check_range(0, 1, sensors=sensors, combs=combs)
         super().__init__(source.split("RGB", "RGB" if colour else "L"), **options)
-        self.sensors = sensors
+        self.sensors, self.combs = sensors, combs
         self._weights = _weights(self.covers.train.names)
         self._pool: tuple[tuple[int, int], list[Pool]] | None = None
 
@@ -72,6 +77,8 @@ class Contexts(ImageData):
             levels, gain = altered(
                 self.covers.train[index], self.crop, colour, random, self.sensors
             )
+            if self.combs and random.random() < self.combs:
+                levels = stretched(levels, round(255 * gain), random)
             _write_examples(rows, levels, gain, random)
 
         images = random.choice(len(self._weights), crops, p=self._weights / self._weights.sum())
@@ -111,7 +118,7 @@ def _write_examples(rows: Array, levels: Array, gain: float, random: Generator) 
     def describe(levels: Array) -> context.Contexts:
         image = np.ascontiguousarray(levels.clip(0, highest)[None], np.uint16)
         partners = context.partner_bands(len(levels))
-        return context.describe(image, samples, partners, (0, highest), context.hints())
+        return context.describe(image, samples, partners, (0, highest), context.hints(), wide=True)
 
     found = describe(levels)
     grain = context.measure_grain(found, values)

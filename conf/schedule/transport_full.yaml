@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of transport-2.
+# The first and longer part of transport-2's training.
 module:
   optimizer:
     lr: 2e-3

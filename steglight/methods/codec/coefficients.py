@@ -38,7 +38,8 @@ def encode(values: Array, limit: int) -> tuple[int, bytes]:
         length = _code(values, subbands, code, False)
         return length, code[:length].tobytes()
 
-    stripes = _stripes(*values.shape[1:], stripes_for(values))
+    _, height, width = values.shape
+    stripes = _stripes(height, width, stripes_for(values))
     lengths, codes = zip(*parallel.each(encode_stripe, stripes), strict=True)
     code = b"".join([*map(varint.prefixed, codes[:-1]), codes[-1]])
     return len(code) + sum(lengths) - sum(map(len, codes)), code

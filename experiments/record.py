@@ -94,9 +94,6 @@ RUNS["alis_beta4_shipped"] = (
     "datamodule.crop=48 module.optimizer.lr=1e-3 module.decay=0.9 "
     "datamodule.steps=1100"
 )
-RUNS["alis_beta4_short"] = (
-    f"experiment=alis_beta4 recipe=full {FREE_GREY} trainer.max_epochs=1 datamodule.finish.steps=10"
-)
 RUNS["alis_soft_beta3"] = f"experiment=alis_soft_beta3 ckpt=shipped {STANDARD}"
 for name in ("transport_shipped", "pee"):
     RUNS[f"{name}_kodak_10000"] = f"experiment={name} {KODAK} payload=10000"

@@ -54,7 +54,8 @@ def reveal(files: Files, source: Path, target: Path, passphrase: Passphrase) -> 
     imagefiles.output_format(target)
     views = list(PictureDocument.of(imagefiles.read(source), files.model).views())
     # A sealed stego shows nothing, so a passphrase can only help where no mark is seen.
-    sign = PassphraseRequired if files.model or documents.mark_of(views) else NoPayload
+    blind = passphrase.missing and not (files.model or documents.mark_of(views))
+    sign = NoPayload if blind else PassphraseRequired
     secret = passphrase.reading(
         lambda keyring: documents.first_that_opens(
             views,

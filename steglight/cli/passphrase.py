@@ -23,26 +23,26 @@ class Passphrase:
             raise BadSetting("--public and --passphrase-file exclude each other")
         given = None if public else _from_file(file) if file else os.environ.get(VARIABLE) or None
         self.keyring = Keyring(given)
-        self._missing = not public and given is None
-        self._may_ask = self._missing and _has_terminal()
+        self.missing = not public and given is None
+        self._may_ask = self.missing and _has_terminal()
 
     def for_writing(self) -> Keyring:
-        if self._missing and not self._may_ask:
+        if self.missing and not self._may_ask:
             raise BadSetting(
                 f"a passphrase is needed, and there is no terminal to ask on: {CHOICES}, "
                 "or give --public to let anyone read the payload"
             )
-        if self._missing:
+        if self.missing:
             typed = _ask("Passphrase: ")
             if _ask("Again: ") != typed:
                 raise BadSetting("the two passphrases differ")
-            self.keyring, self._missing, self._may_ask = Keyring(typed), False, False
+            self.keyring, self.missing, self._may_ask = Keyring(typed), False, False
         return self.keyring
 
     def settle(self, needed: Callable[[], bool]) -> None:
         """Ask now if none was given and one is `needed`. Never ask later."""
         if self._may_ask and needed():
-            self.keyring, self._missing = Keyring(_ask("Passphrase: ")), False
+            self.keyring, self.missing = Keyring(_ask("Passphrase: ")), False
         self._may_ask = False
 
     def reading(
@@ -56,7 +56,7 @@ class Passphrase:
                 "the payload is public, so no passphrase vouches for it: open it with --public"
             ) from None
         except sign as error:
-            if not self._missing:
+            if not self.missing:
                 raise
             if not self._may_ask:
                 raise sign(f"{error} (for a passphrase, {CHOICES})") from None

@@ -11,6 +11,8 @@ from steglight.arrays import Array
 Effort = TypeVar("Effort")
 # Growth at which more effort is worth its time. Beyond these, the new samples are the cause.
 RETRIED = (1.04, 1.3)
+# A new file of so many bytes gets the least effort: a photograph grows by 3%, in half the time.
+HURRIED = 1 << 25
 
 
 def pack(rows: Array, bits: int, order: str = ">") -> Array:
@@ -41,7 +43,7 @@ def as_small_as(size: int, compress: Callable[[Effort], bytes], efforts: Sequenc
 
 def deflate(raw: bytes, like: bytes = b"") -> bytes:
     """A zlib stream, made with about the effort that the header of `like` tells of."""
-    level = (3, 5, 6, 9)[like[1] >> 6] if like else 6
+    level = (3, 5, 6, 9)[like[1] >> 6] if like else 6 if len(raw) < HURRIED else 1
     return as_small_as(
         len(like), lambda effort: bytes(imagecodecs.deflate_encode(raw, effort)), (level, 10)
     )

@@ -75,7 +75,7 @@ class Carrier:
             size, rules = reader.field(SIZE_BITS), Rules.read(reader, planes.shape[1], depth)
             tag = reader.take(TAG_BITS)
             carrier = cls(planes, depth, key, salt, rules, place.first(reader.position))
-            if np.array_equal(tag, carrier._tag(planes.copy())) and size <= 2 * planes.size:
+            if np.array_equal(tag, carrier._tag(planes)) and size <= 2 * planes.size:
                 return carrier, size
             failure = CheckFailed("the image was altered: it does not match its check")
         cause = "it needs a passphrase" if keyring.public else "the passphrase is wrong"
@@ -127,9 +127,12 @@ class Carrier:
         return b"".join(parallel.each(read_block, self._shares(size)))
 
     def _tag(self, planes: Array) -> Array:
-        """Covers every sample. It clears its own bits in `planes`."""
-        Place(0, self.place.samples[-TAG_BITS:]).write(planes, 0)
+        """Covers every sample, with its own bits as zeros."""
+        own = Place(0, self.place.samples[-TAG_BITS:])
+        present = own.read(planes)
+        own.write(planes, 0)
         content = hashlib.sha256(planes.astype("<u2", copy=False).data).digest()
+        own.write(planes, present)
         return bits.from_bytes(self.key.digest(content))[:TAG_BITS]
 
     def _shares(self, size: int) -> list[Share]:

@@ -52,9 +52,11 @@ def inverse(coefficients: Array) -> Array:
 
 
 def _mix(planes: Array, matrix: Array) -> None:
-    for top in range(0, planes.shape[1] if len(planes) >= 3 else 0, STRIP):
+    def mix_strip(top: int) -> None:
         strip = planes[:3, top : top + STRIP]
         strip[:] = [a * strip[0] + b * strip[1] + c * strip[2] for a, b, c in matrix]
+
+    parallel.each(mix_strip, range(0, planes.shape[1] if len(planes) >= 3 else 0, STRIP), fewest=8)
 
 
 def _along_rows(plane: Array, height: int, width: int, splitting: bool) -> None:

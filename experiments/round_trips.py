@@ -2,8 +2,8 @@
 
     python experiments/round_trips.py [COUNT]
 
-It goes on until COUNT payloads have come back: three fifths in format 2, one fifth in JPEG files,
-and one fifth in format 1, which release 0.1.0 writes. Payloads that do not fit are counted apart.
+It goes on until COUNT payloads have come back: 75% in format 2, 5% in JPEG files, and 20% in
+format 1, which release 0.1.0 writes. Payloads that do not fit are counted apart.
 """
 
 import io
@@ -104,12 +104,12 @@ def repeat(round_trip, wanted):
 
 
 if __name__ == "__main__":
-    fifth = int(sys.argv[1] if sys.argv[1:] else 100_000) // 5
+    twentieth = int(sys.argv[1] if sys.argv[1:] else 100_000) // 20
     with tempfile.TemporaryDirectory() as STEGOS:
         paths = os.pathsep.join(map(str, (release.unpack(STEGOS), Path(__file__).resolve().parent)))
-        code = f"import round_trips; round_trips.write_format1({fifth}, '.')"
+        code = f"import round_trips; round_trips.write_format1({4 * twentieth}, '.')"
         environment = os.environ | {"PYTHONPATH": paths}
         subprocess.run([sys.executable, "-c", code], env=environment, cwd=STEGOS, check=True)
-        repeat(format1, fifth)
-    repeat(jpeg, fifth)
-    repeat(format2, 3 * fifth)
+        repeat(format1, 4 * twentieth)
+    repeat(jpeg, twentieth)
+    repeat(format2, 15 * twentieth)

@@ -60,8 +60,9 @@ class Transport:
         best = send(carrier, payload, envelope)
         # Anyone can undo a step into a gap, so a sealed stego takes none.
         for area, policy in () if envelope.sealed else carrier.attempts_in_gaps(8 * len(payload)):
-            if fits(carrier, payload, envelope, area, policy):
-                best = min(best, area, key=lambda it: squared_error(carrier.planes, it.planes))
+            with suppress(NoRoom):  # The gaps lengthen the header, which may then find no place.
+                if fits(carrier, payload, envelope, area, policy):
+                    best = min(best, area, key=lambda it: squared_error(carrier.planes, it.planes))
         return from_planes(best.planes, cover)
 
     def estimate_errors(

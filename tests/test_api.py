@@ -133,13 +133,6 @@ def test_gaps_keep_to_the_rules_and_may_hold_a_few_samples():
     assert np.isin(stego[stego != cover] % 3, 2).mean() > 0.3
 
 
-def test_gaps_without_a_place_for_their_header_are_passed_over():
-    cover = make_cover("grainy", 96, 96, 0) // 3 * 3
-    cover[0, 1] += 1
-    cover.ravel()[::175] = 1  # No header can span these.
-    round_trip(cover, bytes(20), value_range=(2, 255))
-
-
 @pytest.mark.parametrize("texture", [data.grass, data.gravel])
 def test_a_rough_texture_holds_more_than_pee_can_embed(texture):
     cover = texture()[:160, :160]

@@ -94,6 +94,11 @@ def test_an_embedded_golden_opens(name):
     assert payload == PAYLOAD and np.array_equal(restored, cover)
 
 
+def test_a_second_view_of_a_header_is_not_taken_for_a_sealed_one():
+    mark = steglight.info(np.load(GOLDEN / "transport1_aliased.npy"))
+    assert (mark.version, mark.sealed, mark.model) == (1, False, "transport-1")
+
+
 def original_file():
     return b"P5\n# A comment\n61 56\n255\n" + picture(1).astype("u1").tobytes()
 

@@ -53,7 +53,8 @@ def test_a_trained_run_leaves_its_files(trained, name):
     assert (results["experiment"], results["recipe"], results["seed"]) == (name, "quick", 0)
     assert [row["epoch"] for row in results["history"]] == [0, 1, 2]
     assert name in ("tdhn", "baluja") or results["metrics"]["recovered"] == 1
-    assert any("data: sample (paper: " in departure for departure in results["departures"])
+    on_other_data = any("data: sample (paper: " in line for line in results["departures"])
+    assert on_other_data == (name != "transport")
     values = [float(row["psnr"]) for row in rows if row["psnr"]]
     assert results["metrics"]["psnr"] == pytest.approx(np.mean(values))
     assert {"report.html", "model.safetensors", "config.yaml"} <= {

@@ -108,14 +108,20 @@ class Transport:
 
 def mark_of(planes: Array, depth: int) -> Mark | None:
     """If nested stegos show several headers, a sealed one comes first."""
-    marks = []
+    marks, taken = [], set[int]()
     for place in find_magic(planes, MAGIC):
         mark = Mark("payload", "transport", _start_reading(planes, place)[0])
         with suppress(CheckFailed, NewerFormat):
             header = _read_header(planes, place, depth)
             mark = Mark("payload", "transport", mark.version, header.sealed, name_of(header.model))
-        marks.append(mark)
-    return max(marks, key=lambda mark: (bool(mark.sealed), bool(mark.model)), default=None)
+        # A run that skips samples can show a real header's magic, and nonsense after it.
+        magic = place.first(len(MAGIC)).samples.tolist()
+        marks.append((mark, magic))
+        taken.update(magic if mark.model in SHIPPED.values() else ())
+    real = [
+        mark for mark, magic in marks if mark.model in SHIPPED.values() or taken.isdisjoint(magic)
+    ]
+    return max(real, key=lambda mark: (bool(mark.sealed), bool(mark.model)), default=None)
 
 
 def _start_reading(planes: Array, place: Place) -> tuple[int, bits.Reader]:

@@ -20,12 +20,10 @@ import PIL.Image
 import release
 
 import steglight
-from steglight.errors import NoRoom, PayloadTooLarge
+from steglight.errors import NoRoom
 
 sys.path.append(str(release.ROOT / "tests"))
 from covers import KINDS, make_cover
-
-REFUSALS = NoRoom, PayloadTooLarge
 
 
 def case(seed):
@@ -74,7 +72,7 @@ def write_format1(wanted, folder):
         cover, payload, rules = case(seed)
         try:
             stego = steglight.embed(cover, payload, passphrase=None, **rules)
-        except REFUSALS:
+        except NoRoom:
             continue
         np.save(Path(folder, f"{seed}.npy"), stego)
         if not (wanted := wanted - 1):
@@ -95,7 +93,7 @@ def repeat(round_trip, wanted):
         try:
             round_trip(seed, None if seed % 4 else keyring)
             outcomes["exact"] += 1
-        except REFUSALS:
+        except NoRoom:
             outcomes["refused"] += 1
         except Exception as error:
             raise SystemExit(f"{round_trip.__name__}, seed {seed}: {error!r}") from error

@@ -25,6 +25,7 @@ from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.exact_predictor import ExactPredictor
 from steglight.methods.transport.model import DEFAULT, SHIPPED, Model, name_of, numbered, shipped
 from steglight.methods.transport.pixels import MAGIC, VERSION_BITS, PixelCover
+from steglight.methods.transport.prices import equal_shares
 from steglight.methods.transport.sender import fits, room_of, send
 from steglight.methods.transport.symbols import PixelArea
 from steglight.quality import squared_error
@@ -59,10 +60,8 @@ class Transport:
         carrier = self._cover(cover, rules)
         best = send(carrier, payload, envelope)
         # Anyone can undo a step into a gap, so a sealed stego takes none.
-        for area, policy in () if envelope.sealed else carrier.attempts_in_gaps(8 * len(payload)):
-            with suppress(NoRoom):  # The gaps lengthen the header, which may then find no place.
-                if fits(carrier, payload, envelope, area, policy):
-                    best = min(best, area, key=lambda it: squared_error(carrier.planes, it.planes))
+        if not envelope.sealed and (rival := _sent_in_gaps(carrier, payload, envelope)):
+            best = min(best, rival, key=lambda area: squared_error(carrier.planes, area.planes))
         return from_planes(best.planes, cover)
 
     def estimate_errors(
@@ -106,22 +105,34 @@ class Transport:
         return PixelCover(image, rules or Rules.of(image), self.own_model or shipped(DEFAULT))
 
 
+def _sent_in_gaps(cover: PixelCover, payload: bytes, envelope: Envelope) -> PixelArea | None:
+    area = cover.area_in_gaps(8 * len(payload))
+    with suppress(NoRoom):  # The gaps lengthen the header, which may then find no place.
+        if area and fits(cover, payload, envelope, area, equal_shares(area.phases, 0)):
+            return area
+    return None
+
+
 def mark_of(planes: Array, depth: int) -> Mark | None:
     """If nested stegos show several headers, a sealed one comes first."""
-    marks, taken = [], set[int]()
-    for place in find_magic(planes, MAGIC):
-        mark = Mark("payload", "transport", _start_reading(planes, place)[0])
-        with suppress(CheckFailed, NewerFormat):
-            header = _read_header(planes, place, depth)
-            mark = Mark("payload", "transport", mark.version, header.sealed, name_of(header.model))
-        # A run that skips samples can show a real header's magic, and nonsense after it.
-        magic = place.first(len(MAGIC)).samples.tolist()
-        marks.append((mark, magic))
-        taken.update(magic if mark.model in SHIPPED.values() else ())
+    found = [(_mark_at(planes, place, depth), place) for place in find_magic(planes, MAGIC)]
+    known = [place for mark, place in found if mark.model in SHIPPED.values()]
+    # A run that skips samples can show a real header's magic, and nonsense after it.
+    taken = {sample for place in known for sample in place.samples[: len(MAGIC)]}
     real = [
-        mark for mark, magic in marks if mark.model in SHIPPED.values() or taken.isdisjoint(magic)
+        mark
+        for mark, place in found
+        if mark.model in SHIPPED.values() or taken.isdisjoint(place.samples[: len(MAGIC)])
     ]
     return max(real, key=lambda mark: (bool(mark.sealed), bool(mark.model)), default=None)
+
+
+def _mark_at(planes: Array, place: Place, depth: int) -> Mark:
+    version = _start_reading(planes, place)[0]
+    with suppress(CheckFailed, NewerFormat):
+        header = _read_header(planes, place, depth)
+        return Mark("payload", "transport", version, header.sealed, name_of(header.model))
+    return Mark("payload", "transport", version)
 
 
 def _start_reading(planes: Array, place: Place) -> tuple[int, bits.Reader]:

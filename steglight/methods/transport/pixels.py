@@ -105,18 +105,18 @@ class PixelCover:
             count, wanted = min(4 * count, ample if count < ample else self.all_tiles), 4 * wanted
         yield self.whole(), prices.equal_shares(PHASES, self.lowest_price)
 
-    def attempts_in_gaps(self, length: int) -> Iterator[tuple[PixelArea, Policy]]:
-        """One, if the image leaves levels unused that have room for `length` bits."""
+    def area_in_gaps(self, length: int) -> PixelArea | None:
+        """If the image leaves levels unused that have room for `length` bits."""
         found = {} if self.lattice else gaps.find(self.planes, self.rules)
         length += HEADER_BITS
         offered = np.cumsum(list(found.values())) * self.planes.size
-        if found and offered[-1] > length:
-            # Each gap lengthens the header, so a short payload names few.
-            wanted = length * SAMPLES_PER_BIT
-            last = min(int(np.searchsorted(offered, wanted)), len(found) - 1)
-            count = min(ceil(self.all_tiles * wanted / offered[last]), self.all_tiles)
-            area = self.area(count, smoothest=False, unused=tuple(found)[: last + 1])
-            yield area, prices.equal_shares(PHASES, 0)
+        if not found or offered[-1] <= length:
+            return None
+        # Each gap lengthens the header, so a short payload names few.
+        wanted = length * SAMPLES_PER_BIT
+        last = min(int(np.searchsorted(offered, wanted)), len(found) - 1)
+        count = min(ceil(self.all_tiles * wanted / offered[last]), self.all_tiles)
+        return self.area(count, smoothest=False, unused=tuple(found)[: last + 1])
 
     def whole(self) -> PixelArea:
         return self.area(self.all_tiles, coarse=True)

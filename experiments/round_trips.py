@@ -37,6 +37,8 @@ def case(seed):
         cover = np.dstack([cover, cover[::-1], cover // 2])
     if random.random() < 0.15:
         cover = (cover * random.uniform(2, 120) - 9000).astype(np.int16)
+    elif random.random() < 0.1:
+        cover = cover.astype(np.uint16) * int(random.integers(2, 258))  # Evenly spaced levels.
     rules = {"nodata": int(random.choice(cover.ravel()))} if random.random() < 0.15 else {}
     return cover, random.bytes(int(cover.size * random.random() ** 3 / 16)), rules
 

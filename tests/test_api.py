@@ -113,6 +113,27 @@ def test_gaps_in_the_histogram_are_room():
     assert abs(round_trip(cover, bytes(100)).astype(int) - cover).max() <= 2
 
 
+@pytest.mark.parametrize(
+    ("step", "offset", "dtype"), [(257, 0, "u2"), (16, -2043, "i2"), (2, 1, "u1")]
+)
+def test_rounding_to_evenly_spaced_levels_does_not_undo_a_sealed_stego(
+    scrypts, step, offset, dtype
+):
+    levels = make_cover("noisy", 96, 96, 0).astype(int) // (2 if dtype == "u1" else 1)
+    cover = (np.dstack([levels, levels.T]) * step + offset).astype(dtype)
+    nodata = int(cover[0, 0, 0])
+    stego = round_trip(cover, bytes(8), "hush", nodata=nodata).astype(int)
+    rounded = (stego[..., 0] - offset + (step - 1) // 2) // step
+    assert np.count_nonzero(rounded != levels) > 200 and abs(stego - cover).max() <= step + 2
+    assert np.array_equal(stego == nodata, cover == nodata)
+    assert np.array_equal(stego[..., 1], cover[..., 1])
+
+
+def test_a_sealed_mask_keeps_its_classes(scrypts):
+    mask = (make_cover("noisy", 96, 96, 0) > 128).astype(np.uint8) * 200
+    assert abs(round_trip(mask, bytes(8), "hush").astype(int) - mask).max() <= 2
+
+
 @pytest.mark.parametrize("dtype", ["u1", "<i2"])
 def test_a_stretched_band_carries_a_public_payload_in_its_gaps(scrypts, dtype):
     grainy = make_cover("grainy", 128, 128, 0)

@@ -67,6 +67,7 @@ EMBEDDED |= {
 EMBEDDED |= {name.replace("1_", "2_"): case for name, case in EMBEDDED.items()}
 # The payload is too much for this noise without coarse steps.
 EMBEDDED["transport2_coarse"] = ((picture(1, 16)[..., 0] % 200).astype("u1"), None, {})
+EMBEDDED["transport2_decoys"] = ((picture(1) * 257).astype("<u2"), "gôlden", {})
 EMBEDDED["transport2_gaps"] = ((picture(3, side=72) // 2 * 3 // 2).astype("u1"), None, {})
 EMBEDDED["transport2_model2_grey"] = (picture(1).astype("u1"), None, {"model": "transport_2"})
 EMBEDDED["transport2_model2_deep"] = (picture(3, 9).astype("<u2"), None, {"model": "transport_2"})

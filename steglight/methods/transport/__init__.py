@@ -4,8 +4,8 @@ Each sample is pushed onto the payload's stack under its predicted distribution,
 popped under a slightly wider distribution. That shortens the stack, until it is empty.
 
 The rules that a receiver follows are in `ans`, `spreading` and `coder` for any carrier, in
-`context`, `exact_predictor`, `gaps` and `symbols` for pixels, and in each version's header.
-`sender` and `prices` only make choices.
+`context`, `exact_predictor`, `gaps`, `decoys` and `symbols` for pixels, and in each version's
+header. `sender` and `prices` only make choices.
 """
 
 from collections.abc import Callable, Sequence
@@ -56,8 +56,10 @@ class Transport:
     def embed(
         self, cover: Image, payload: bytes, rules: Rules | None = None, envelope: Envelope = PUBLIC
     ) -> Image:
-        """With a sealed `envelope`, neither payload nor cover can be had without its key."""
+        """With a sealed `envelope`, both the payload and the way back need its key."""
         carrier = self._cover(cover, rules)
+        if envelope.sealed:
+            carrier.add_decoys(envelope.key)
         best = send(carrier, payload, envelope)
         # Anyone can undo a step into a gap, so a sealed stego takes none.
         if not envelope.sealed and (rival := _sent_in_gaps(carrier, payload, envelope)):

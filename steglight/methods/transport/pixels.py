@@ -9,11 +9,11 @@ import numpy as np
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
-from steglight.coding.envelope import Envelope, Keyring
+from steglight.coding.envelope import Envelope, Key, Keyring
 from steglight.errors import CheckFailed
 from steglight.methods.samples import Rules, scattered, to_planes
-from steglight.methods.transport import gaps, prices, version2
-from steglight.methods.transport.coder import DAMAGED_HEADER, Area
+from steglight.methods.transport import decoys, gaps, prices, version2
+from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.context import GRAIN_SIZE, PHASES
 from steglight.methods.transport.model import NUMBER_BITS, Model
 from steglight.methods.transport.prices import Policy
@@ -46,6 +46,7 @@ PROBES_PER_TILE = 32
 class Header:
     model: int
     layout: Layout
+    has_decoys: bool
     trailer: version2.Trailer
 
     @property
@@ -61,15 +62,20 @@ class Header:
         rules = Rules.read(reader, planes.shape[1], depth)
         levels = reader.optional(depth, depth)
         lattice = Lattice(*levels) if levels else None
+        has_decoys = bool(lattice and reader.field(1))
         unused = gaps.read(reader, planes.shape[1], depth)
         grain = () if lattice or unused else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
         if skipped + count > all_tiles or (lattice and lattice.step < 2):
             raise CheckFailed(DAMAGED_HEADER)
         layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count), coarse, unused)
-        return cls(model, layout, version2.Trailer.read(reader, PHASES, layout.size(planes)))
+        trailer = version2.Trailer.read(reader, PHASES, layout.size(planes))
+        return cls(model, layout, has_decoys, trailer)
 
-    def undo(self, area: Area, keyring: Keyring) -> tuple[bytes, Envelope]:
-        return self.trailer.undo(area, keyring)
+    def undo(self, area: PixelArea, keyring: Keyring) -> tuple[bytes, Envelope]:
+        data, envelope = self.trailer.undo(area, keyring)
+        if self.layout.lattice and self.has_decoys:
+            decoys.trade(area.planes, self.layout.rules, self.layout.lattice, envelope.key)
+        return data, envelope
 
 
 class PixelCover:
@@ -81,11 +87,17 @@ class PixelCover:
         self.rules = rules
         self.model = model
         self.lattice = find_lattice(self.planes, rules)
+        self.has_decoys = False
         self.all_tiles = count_tiles(self.planes)
         # Below 0, only samples that move in larger steps get cheaper. At this price, rough parts
         # move by about 12 levels in 256, and a lower one gains few bits for much more error.
         extra_bits = max((rules.highest - rules.lowest).bit_length() - 6, 0)
         self.lowest_price = -SURCHARGE_PER_SHIFT * extra_bits
+
+    def add_decoys(self, key: Key) -> None:
+        if self.lattice and decoys.suit(self.planes, self.rules):
+            decoys.trade(self.planes, self.rules, self.lattice, key)
+            self.has_decoys = True
 
     def disturbance_of(self, price: int) -> int:
         return disturbance_of(price)
@@ -147,6 +159,7 @@ class PixelCover:
             *[(int(coarse), 1)] * (count == self.all_tiles),
             *self.rules.to_fields(self.planes.shape[1], self.depth),
             *bits.optional(*((value, self.depth) for value in self.lattice or ())),
+            *[(int(self.has_decoys), 1)] * bool(self.lattice),
             *gaps.to_fields(unused, self.planes.shape[1], self.depth),
             *((level, 4) for level in layout.grain),
         )

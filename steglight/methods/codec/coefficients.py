@@ -95,6 +95,15 @@ def _learn(chances: Array, counts: Array, rates: Array, model: int, bit: int) ->
 
 
 @compiled
+def _sum_neighbours(up: Array, far_up: Array, other: Array, other_down: Array, sums: Array) -> None:
+    """Those outside a coefficient's own row, for a whole row at once. Rows have borders of two."""
+    for x in range(len(sums)):
+        near = up[x] + 3 * (up[x + 1] + up[x + 3]) + 5 * up[x + 2] + up[x + 4]
+        near += far_up[x + 1] + 2 * far_up[x + 2] + far_up[x + 3]
+        sums[x] = near + ((2 * other[x + 2] + other[x + 3] + other_down[x + 2]) >> 1)
+
+
+@compiled
 def _code(values: Array, subbands: Array, code: Array, decoding: bool) -> int:
     window = 0
     for byte in code[: 4 * decoding]:
@@ -106,21 +115,13 @@ def _code(values: Array, subbands: Array, code: Array, decoding: bool) -> int:
     for top, bottom, left, right in subbands:
         # Sizes in this band and the one before, inside a border of zeros.
         here = np.zeros((bottom - top + 3, right - left + 4), np.int32)
-        before = here.copy()
+        before, sums = here.copy(), np.empty(right - left, np.int64)
         for band in range(len(values)):
             for y in range(2, bottom - top + 2):
-                row, up, far_up = here[y], here[y - 1], here[y - 2]
-                other, other_down = before[y], before[y + 1]
+                row = here[y]
+                _sum_neighbours(here[y - 1], here[y - 2], before[y], before[y + 1], sums)
                 for x in range(2, right - left + 2):
-                    near = 5 * (row[x - 1] + up[x]) + 3 * (up[x - 1] + up[x + 1])
-                    near += (
-                        2 * (row[x - 2] + far_up[x])
-                        + up[x - 2]
-                        + up[x + 2]
-                        + far_up[x - 1]
-                        + far_up[x + 1]
-                    )
-                    near += (2 * other[x] + other[x + 1] + other_down[x]) >> 1
+                    near = sums[x - 2] + 5 * row[x - 1] + 2 * row[x - 2]
                     octave, scale = 0, near + 4
                     while scale >= 8:
                         octave, scale = octave + 1, scale >> 1

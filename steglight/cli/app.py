@@ -117,6 +117,7 @@ def embed(
       steglight embed tiles --manifest ids.csv -o marked
     """
     given, passphrase = Payloads(message, file, manifest), Passphrase(public, passphrase_file)
+    passphrase.make_key_early()
     inputs = source, passphrase_file, *given.files
     with working_on(
         *inputs, model=model, force=force, allow_loss=allow_loss, format=format

@@ -4,6 +4,7 @@ import getpass
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +26,12 @@ class Passphrase:
         self.keyring = Keyring(given)
         self.missing = not public and given is None
         self._may_ask = self.missing and _has_terminal()
+
+    def make_key_early(self) -> None:
+        """A sender's key takes as long as the command's imports, so another core makes it."""
+        beside = ThreadPoolExecutor(1)
+        beside.submit(self.keyring.new_envelope)
+        beside.shutdown(wait=False)
 
     def for_writing(self) -> Keyring:
         if self.missing and not self._may_ask:

@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import PIL.Image
@@ -50,7 +51,9 @@ def check(stego, cover, payload, passphrase=None):
 
 def format2(seed, keyring):
     cover, payload, rules = case(seed)
-    stego = steglight.embed(cover, payload, passphrase=keyring, **rules)
+    # Only large covers get a ceiling on roughness, so a third of these are made to.
+    with patch("steglight.methods.transport.pixels.SAMPLES_FOR_CEILING", seed % 3 << 16):
+        stego = steglight.embed(cover, payload, passphrase=keyring, **rules)
     check(stego, cover, payload, keyring)
 
 

@@ -162,6 +162,22 @@ def test_a_rough_texture_holds_more_than_pee_can_embed(texture):
     assert psnr(cover, round_trip(cover, bytes(size)), 255) > 24
 
 
+def test_a_payload_leaves_a_large_covers_rough_parts_unpredicted(monkeypatch):
+    cover, payload, predicted = data.camera()[:288, 100:388], bytes(400), []
+    predict = ExactPredictor.predict
+    monkeypatch.setattr(
+        ExactPredictor,
+        "predict",
+        lambda self, contexts: predicted.append(len(contexts.inputs)) or predict(self, contexts),
+    )
+    stego = round_trip(cover, payload)
+    predicted.clear()
+    steglight.extract(stego, passphrase=None)
+    assert 0 < sum(predicted) < 0.6 * cover.size
+    monkeypatch.setattr("steglight.methods.transport.ceiling.choose", lambda *_: 0)
+    assert psnr(cover, stego, 255) > psnr(cover, round_trip(cover, payload), 255) - 0.3
+
+
 def test_zeros_cost_no_more_than_random_bytes(grey):
     payloads = bytes(400), np.random.default_rng(0).bytes(400)
     zeros, random = (psnr(grey, round_trip(grey, payload), 255) for payload in payloads)

@@ -11,6 +11,7 @@ import pytest
 import steglight
 from steglight import documents
 from steglight.methods.codec import coefficients
+from steglight.methods.transport import pixels
 from steglight.methods.transport.model import SHIPPED, shipped
 from steglight.methods.transport.spreading import HIGHEST_PRICE
 
@@ -68,6 +69,10 @@ EMBEDDED |= {name.replace("1_", "2_"): case for name, case in EMBEDDED.items()}
 # The payload is too much for this noise without coarse steps.
 EMBEDDED["transport2_coarse"] = ((picture(1, 16)[..., 0] % 200).astype("u1"), None, {})
 EMBEDDED["transport2_decoys"] = ((picture(1) * 257).astype("<u2"), "gôlden", {})
+# Its public twin takes a gap instead.
+EMBEDDED["transport2_some_tiles_sealed"] = ((picture(1, side=200) // 2).astype("u1"), "gôlden", {})
+HALF_ROUGH = np.hstack([picture(1, side=64) // 8, picture(1, 16, 64) % 200]).astype("u1")
+EMBEDDED["transport2_ceiling"] = (HALF_ROUGH, None, {})
 EMBEDDED["transport2_gaps"] = ((picture(3, side=72) // 2 * 3 // 2).astype("u1"), None, {})
 EMBEDDED["transport2_model2_grey"] = (picture(1).astype("u1"), None, {"model": "transport_2"})
 EMBEDDED["transport2_model2_deep"] = (picture(3, 9).astype("<u2"), None, {"model": "transport_2"})
@@ -137,7 +142,7 @@ def test_the_shipped_model_and_its_tables_never_change():
 
 
 if __name__ == "__main__":
-    coefficients.STRIPE = 4096
+    coefficients.STRIPE, pixels.SAMPLES_FOR_CEILING = 4096, 8000
     if not (path := GOLDEN / "transport2_note.pgm").exists():
         path.write_bytes(original_file())
         marking = "embed", path, "-m", "golden", "-o", path, "--public", "--force"

@@ -5,7 +5,7 @@ popped under a slightly wider distribution. That shortens the stack, until it is
 
 The rules that a receiver follows are in `ans`, `spreading` and `coder` for any carrier, in
 `context`, `exact_predictor`, `gaps`, `decoys` and `symbols` for pixels, and in each version's
-header. `sender` and `prices` only make choices.
+header. `sender`, `prices` and `ceiling` only make choices.
 """
 
 from collections.abc import Callable, Sequence

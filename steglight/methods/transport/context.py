@@ -63,6 +63,11 @@ class Contexts(NamedTuple):
     activity: Array
     log_activity: Array  # 64 log2(activity), linear between powers of two
 
+    @property
+    def roughness(self) -> Array:
+        """The activity in quarters of an octave."""
+        return self.log_activity >> 4
+
 
 def partner_bands(bands: int, keep: tuple[int, ...] = ()) -> Array:
     """For each band: its rank among those that may change, and its two partners (-1: none)."""

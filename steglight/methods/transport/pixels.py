@@ -12,7 +12,7 @@ from steglight.coding import bits
 from steglight.coding.envelope import Envelope, Key, Keyring
 from steglight.errors import CheckFailed
 from steglight.methods.samples import Rules, scattered, to_planes
-from steglight.methods.transport import decoys, gaps, prices, version2
+from steglight.methods.transport import ceiling, decoys, gaps, prices, version2
 from steglight.methods.transport.coder import DAMAGED_HEADER
 from steglight.methods.transport.context import GRAIN_SIZE, PHASES
 from steglight.methods.transport.model import NUMBER_BITS, Model
@@ -31,6 +31,7 @@ from steglight.methods.transport.symbols import (
 MAGIC = bits.from_fields((0x5E61C7B, 28))
 VERSION_BITS = 4
 SKIP_BITS = 8
+CEILING_BITS = 7
 
 # Work should follow the payload rather than the image. More samples than these gain little.
 SAMPLES_PER_BIT = 64
@@ -40,6 +41,7 @@ FEWEST_SAMPLES_PER_BIT = 6
 FAIR_PRICE = 36
 HEADER_BITS = 140  # Roughly: the low bits that a header displaces are carried too.
 PROBES_PER_TILE = 32
+SAMPLES_FOR_CEILING = 1 << 16  # With fewer, choosing one takes longer than it saves.
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,13 @@ class Header:
         lattice = Lattice(*levels) if levels else None
         has_decoys = bool(lattice and reader.field(1))
         unused = gaps.read(reader, planes.shape[1], depth)
-        grain = () if lattice or unused else tuple(reader.field(4) for _ in range(GRAIN_SIZE))
+        predicted = not (lattice or unused)
+        grain = tuple(reader.field(4) for _ in range(GRAIN_SIZE * predicted))
+        roughest = sum(reader.optional(CEILING_BITS)) if predicted else 0
         if skipped + count > all_tiles or (lattice and lattice.step < 2):
             raise CheckFailed(DAMAGED_HEADER)
-        layout = Layout(rules, lattice, grain, _tiles(planes, skipped, count), coarse, unused)
+        tiles = _tiles(planes, skipped, count)
+        layout = Layout(rules, lattice, grain, tiles, coarse, unused, roughest)
         trailer = version2.Trailer.read(reader, PHASES, layout.size(planes))
         return cls(model, layout, has_decoys, trailer)
 
@@ -111,7 +116,8 @@ class PixelCover:
             # Phases after the last that is used are never predicted, by either side.
             phases = min(ceil(PHASES * wanted / self.changeable_in(count)), PHASES)
             lowest = FAIR_PRICE if count < ample else self.lowest_price + SURCHARGE_PER_SHIFT
-            yield self.area(count), prices.equal_shares(phases if count < ample else PHASES, lowest)
+            area = self.area(count, length=0 if count < ample else length)
+            yield area, prices.equal_shares(phases if count < ample else PHASES, lowest)
             if count == self.all_tiles:
                 break
             count, wanted = min(4 * count, ample if count < ample else self.all_tiles), 4 * wanted
@@ -139,8 +145,12 @@ class PixelCover:
         smoothest: bool = True,
         coarse: bool = False,
         unused: tuple[gaps.Gap, ...] = (),
+        length: int = 0,
     ) -> PixelArea:
-        """`count` tiles that follow each other in the scattered order: the first, or smoothest."""
+        """`count` tiles that follow each other in the scattered order: the first, or smoothest.
+
+        Given a message's `length`, it leaves out the samples that are too rough to matter to it.
+        """
         smoothness = self._probed[1]
         skipped = 0
         if smoothest and count < len(smoothness):
@@ -151,6 +161,11 @@ class PixelCover:
         if not (self.lattice or unused):
             grain = PixelArea(self.planes, self.model, layout).measure_grain()
             layout = layout._replace(grain=grain)
+            if length and (samples := self.changeable_in(count)) >= SAMPLES_FOR_CEILING:
+                probed = PixelArea(self.planes, self.model, layout)
+                roughest = ceiling.choose(probed, length / samples, self.lowest_price)
+                layout = layout._replace(ceiling=roughest)
+        ceiling_fields = bits.optional(*[(layout.ceiling, CEILING_BITS)] * bool(layout.ceiling))
         fields = bits.from_fields(
             (version2.VERSION, VERSION_BITS),
             (self.model.number, NUMBER_BITS),
@@ -162,6 +177,7 @@ class PixelCover:
             *[(int(self.has_decoys), 1)] * bool(self.lattice),
             *gaps.to_fields(unused, self.planes.shape[1], self.depth),
             *((level, 4) for level in layout.grain),
+            *(ceiling_fields if layout.grain else ()),
         )
         return PixelArea(self.planes.copy(), self.model, layout, None, np.r_[MAGIC, fields])
 

@@ -53,6 +53,7 @@ class Layout(NamedTuple):
     tiles: Array  # Their numbers, rising.
     coarse: bool = False  # Rough samples move in steps twice as large, which carries more bits.
     gaps: tuple[Gap, ...] = ()  # If there are any, only the samples at these carry bits.
+    ceiling: int = 0  # If there is one, only samples of a lower `roughness` carry bits.
 
     def size(self, planes: Array) -> int:
         """No phase has more samples than this."""
@@ -93,36 +94,50 @@ class PixelArea:
         self.place.write(self.planes, low_bits)
 
     def read(self, number: int, disturbance: int) -> Phase:
-        rules, lattice, grain, tiles, coarse, unused = self.layout
-        samples = self._samples(tiles, number)
-        if unused:
-            return _at_gaps(*sides(unused, self.planes, samples))
-        predictions = np.zeros((len(samples), 3), np.int32)
-        if lattice is None:
-            hints = context.hints(grain, disturbance, number)
-
-            def predict(start: int) -> None:
-                chunk = np.s_[start : start + CHUNK]
-                contexts = self._describe(samples[chunk], hints)
-                predictions[chunk] = self.model.predictor.predict(contexts)
-
-            parallel.each(predict, range(0, len(samples), CHUNK), fewest=8)
-        values = self.planes.ravel()
-        levels = *rules.limits, *(lattice or (0, 0))
-        return Phase(*to_symbols(values, samples, predictions, *levels, coarse))
+        samples = self._samples(self.layout.tiles, number)
+        if self.layout.gaps:
+            return _at_gaps(*sides(self.layout.gaps, self.planes, samples))
+        return self._phase(samples, number, disturbance)
 
     def write(self, phase: Phase, values: Array) -> None:
         moves = moves_of(phase.symbols, values).astype(np.uint16)
         self.planes.ravel()[phase.samples[: len(values)]] += moves
 
     def measure_grain(self) -> tuple[int, ...]:
-        tiles = self.layout.tiles
-        samples = self._samples(tiles[scattered(GRAIN_TILES, len(tiles))], 0)
-        if not len(samples):
+        if not len(samples := self._scattered_samples()):
             return (0,) * context.GRAIN_SIZE
-        samples = np.sort(samples[scattered(GRAIN_SAMPLES, len(samples))])
         contexts = self._describe(samples, context.hints())
         return context.measure_grain(contexts, self.planes.ravel()[samples])
+
+    def probe(self) -> tuple[Array, Array]:
+        """Some of the first phase's symbols, and their roughness."""
+        samples, symbols = self._phase(self._scattered_samples(), 0, 0)
+        return symbols, self._describe(samples, context.hints()).roughness
+
+    def _scattered_samples(self) -> Array:
+        tiles = self.layout.tiles
+        samples = self._samples(tiles[scattered(GRAIN_TILES, len(tiles))], 0)
+        return np.sort(samples[scattered(GRAIN_SAMPLES, len(samples))]) if len(samples) else samples
+
+    def _phase(self, samples: Array, number: int, disturbance: int) -> Phase:
+        layout = self.layout
+        predictions = np.zeros((len(samples), 3), np.int32)
+        if layout.lattice is None:
+            hints = context.hints(layout.grain, disturbance, number)
+            calm = np.ones(len(samples), bool)
+
+            def predict(start: int) -> None:
+                chunk = np.s_[start : start + CHUNK]
+                contexts = self._describe(samples[chunk], hints)
+                if layout.ceiling:
+                    calm[chunk] = contexts.roughness < layout.ceiling
+                    contexts = context.Contexts(*(part[calm[chunk]] for part in contexts))
+                predictions[chunk][calm[chunk]] = self.model.predictor.predict(contexts)
+
+            parallel.each(predict, range(0, len(samples), CHUNK), fewest=8)
+            samples, predictions = samples[calm], predictions[calm]
+        levels = *layout.rules.limits, *(layout.lattice or (0, 0))
+        return Phase(*to_symbols(self.planes.ravel(), samples, predictions, *levels, layout.coarse))
 
     @cached_property
     def _partners(self) -> Array:

@@ -143,7 +143,8 @@ def _largest_inputs(generator: "Generator", examples: Tensor) -> dict[nn.Module,
     largest: dict[nn.Module, float] = {}
 
     def record(layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        largest[layer] = inputs[0].abs().max().item()
+        # `max` would first copy a channels-last tensor, which takes longer than the layer.
+        largest[layer] = max(inputs[0].amax().item(), -inputs[0].amin().item())
 
     convs = [layer for layer in generator.modules() if isinstance(layer, Conv)]
     hooks = [conv.register_forward_pre_hook(record) for conv in convs]

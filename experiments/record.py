@@ -49,7 +49,6 @@ RUNS = {
     "module.cover_coarse=4 datamodule.jitter=true",
     "udh": f"experiment=udh {TRAINED_PAIRS}",
     "tdhn_seed0": f"experiment=tdhn {TRAINED_PAIRS} seed=0",
-    "tdhn_sample": "experiment=tdhn",
     "alis_sample": "experiment=alis_beta3",
     "tdhn_full": f"experiment=tdhn recipe=full {TRAINED_PAIRS}",
     "tdhn_linear": f"experiment=tdhn recipe=full {TRAINED_PAIRS} module.optimizer.lr=1e-12 "
@@ -60,14 +59,15 @@ RUNS = {
     "module.secret_mse=0.35 module.ramp=0 module.decay=1 module.optimizer.lr=2e-4 "
     "trainer.max_epochs=1 datamodule.steps=1500",
     "tdhn_long": f"experiment=tdhn {TRAINED_PAIRS} {LONG} datamodule.steps=3500 "
-    "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32",
+    "module.optimizer.lr=3e-3 network.stem_width=16 network.hide_width=48 network.reveal_width=32 "
+    "datamodule.batch_size=4",
     "baluja_long": f"experiment=baluja {TRAINED_PAIRS} {LONG} datamodule.steps=2650 "
     "module.optimizer.lr=6e-4 network.widths=[32,16,16]",
     "locvar_beta3_standard": f"experiment=locvar_beta3 {STANDARD}",
 }
 for seed in range(3):
+    RUNS[f"tdhn_sample_seed{seed}"] = f"experiment=tdhn seed={seed}"
     RUNS[f"hinet_seed{seed}"] = f"experiment=hinet {TRAINED_PAIRS} seed={seed}"
-    RUNS[f"tdhn_plain_seed{seed}"] = f"experiment=tdhn {TRAINED_PAIRS} {PLAIN_LOSS} seed={seed}"
 ROBUST = f"experiment=hinet {TRAINED_PAIRS} datamodule.jitter=false network.low_frequency=0"
 ROBUST += " module.secret_mse=0.5 datamodule.crop=48 trainer.max_epochs=3 datamodule.steps=1300"
 RUNS["hinet_jpeg80"] = f"{ROBUST} module.channels=[jpeg80] channels=[jpeg80,jpeg90]"
@@ -123,7 +123,7 @@ GPU_RUNS = {
 GPU_RUNS |= {
     "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} {NO_SHORTCUT} network.fold=1 "
     "network.checkerboard=true module.ramp=0.03 module.cover_coarse=4 module.optimizer.lr=1e-3 "
-    "datamodule.batch_size=4 datamodule.crop=32 trainer.max_epochs=3 datamodule.steps=9000",
+    "datamodule.batch_size=4 datamodule.crop=32 trainer.max_epochs=4 datamodule.steps=9000",
     "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "

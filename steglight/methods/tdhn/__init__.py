@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, relu
 
 from steglight.errors import BadSetting
-from steglight.nets.bands import Bands
+from steglight.methods.tdhn.bands import Bands
 from steglight.nets.pair import Folding, HidingPair, conv
 
 # The features of each branch.

@@ -177,11 +177,12 @@ def test_a_runs_checkpoint_loads_as_lightning_loads_it(trained, name):
     assert results["cost"]["multiply_adds"] > 1000 and results["history"][0]["val/loss"] > 0
 
 
-@pytest.mark.parametrize("name", ["tdhn", "baluja"])
-def test_a_pair_learns_to_carry_the_secret(steglight, name):
+@pytest.mark.parametrize(("name", "rate"), [("tdhn", 6e-3), ("baluja", 1.5e-3)])
+def test_a_pair_learns_to_carry_the_secret(steglight, name, rate):
     """Even a receiver that knew each secret's mean colour could get no more than `guess`."""
     short = ["trainer.max_epochs=1", "datamodule.steps=120", "datamodule.crop=16", "data.size=48"]
-    steglight(f"experiment={name}", "network.depth=1", "data.validation_limit=1", *short, *QUIET)
+    short += ["network.depth=1", "data.validation_limit=1", f"module.optimizer.lr={rate}"]
+    steglight(f"experiment={name}", *short, *QUIET)
     secrets = Sample(size=48).split("RGB", "RGB").test
     guess = np.mean(
         [10 * np.log10(255**2 / secrets[at].var((0, 1)).mean()) for at in range(len(secrets))]

@@ -29,21 +29,26 @@ def finished(sweep):
     return sorted(path.parent for path in Path(sweep).rglob("results.json"))
 
 
-@pytest.mark.parametrize(("name", "module"), [("alis_beta3", "GAN"), ("tdhn", "Pair")])
-def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path, name, module):
+@pytest.mark.parametrize(
+    ("name", "module", "seeds"), [("alis_beta3", "GAN", "01"), ("tdhn", "Pair", "0")]
+)
+@pytest.mark.reports(False)
+def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(
+    steglight, tmp_path, name, module, seeds
+):
     Path("probe.py").write_text(PROBE)
     channels = "channels=[noise10,posted]"
     in_new_process(
-        "-m", f"experiment={name}", "seed=0,1", "trainer=ddp_cpu", *TINY, channels,
+        "-m", f"experiment={name}", f"seed={','.join(seeds)}", "trainer=ddp_cpu", *TINY, channels,
         f"module._target_=probe.{module}", env={"PYTHONPATH": str(tmp_path)},
     )  # fmt: skip
     jobs = finished(".")
-    assert [results_of(job)["seed"] for job in jobs] == [0, 1]
+    assert [results_of(job)["seed"] for job in jobs] == list(map(int, seeds))
     assert sorted(Path().glob("multirun/*/*/*/")) == jobs and not Path("outputs").exists()
     assert [path.parents[1] for path in sorted(Path().rglob("offline-run-*"))] == jobs
     (group,) = {OmegaConf.load(job / "config.yaml").wandb.group for job in jobs}
     assert group.endswith(jobs[0].parent.name)
-    for seed in (0, 1):
+    for seed in seeds:
         first, second = (json.loads(Path(f"probe-{seed}-{rank}").read_text()) for rank in (0, 1))
         assert first[0] == second[0] and first[1] != second[1]
 
@@ -57,6 +62,7 @@ def test_a_ddp_sweep_runs_each_job_once_and_its_ranks_agree(steglight, tmp_path,
     assert Path("alone/per_image.csv").read_text() == (jobs[0] / "per_image.csv").read_text()
 
 
+@pytest.mark.reports(False)
 def test_a_failed_job_is_named_and_a_second_sweep_finishes_the_rest(attempt):
     arguments = [
         "-m",

@@ -1,5 +1,5 @@
-PYTHON ?= python3
-# Pin a build of torch here if you need one, as in `make test TORCH=torch==2.13.0`.
+PYTHON ?= python$(shell cat .python-version)
+# Pin a build of torch here if you need one, as in `make test TORCH=torch==2.16.0`.
 TORCH ?= torch
 BIN := .venv/bin
 

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from steglight import carriers, documents, models
 from steglight.arrays import Image
@@ -40,12 +39,11 @@ __all__ = [
 ]
 
 Passphrase = str | Keyring | None
-Cover = TypeVar("Cover", Image, bytes)
 BYTES = bytes, bytearray, memoryview
 JPEG = Path("image.jpg")  # It names the format, and stands for the bytes in a message.
 
 
-def embed(
+def embed[Cover: (Image, bytes)](
     cover: Cover,
     payload: bytes,
     *,
@@ -80,7 +78,7 @@ def embed(
     return carriers.put(pixels, Contents(payload), Keyring.of(passphrase)).image
 
 
-def extract(
+def extract[Cover: (Image, bytes)](
     stego: Cover, *, passphrase: Passphrase, model: models.Source = None
 ) -> tuple[bytes, Cover]:
     """Return the exact payload and cover, or raise.
@@ -172,7 +170,7 @@ def reveal(stego: Image, *, passphrase: Passphrase, model: models.Source = None)
         raise
 
 
-def stamp(
+def stamp[Cover: (Image, bytes)](
     cover: Cover,
     payload: bytes,
     *,

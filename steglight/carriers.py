@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from steglight.methods.samples import (
 # `qualities` measures at these shares of what fits.
 SHARES = (1 / 256, 1 / 32, 1 / 4, 1)
 
-Result = TypeVar("Result")
-
 
 class Carrier(Protocol):
     """A cover or a stego, with the method that marks it. It is never modified."""
@@ -45,21 +43,20 @@ class Carrier(Protocol):
     def embed(self, data: bytes, envelope: Envelope) -> Self:
         """The stego, or `NoRoom`."""
 
-    def open(self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]) -> Result:
+    def open[Result](
+        self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]
+    ) -> Result:
         """What `check` makes of the data, the restored cover and the header's envelope."""
 
 
-Kind = TypeVar("Kind", bound=Carrier)
-
-
-class Opened(NamedTuple, Generic[Kind]):
+class Opened[Kind: Carrier](NamedTuple):
     payload: bytes
     note: bytes  # Empty unless a file command wrote format 2.
     cover: Kind
     sealed: bool
 
 
-def put(cover: Kind, contents: Contents, keyring: Keyring) -> Kind:
+def put[Kind: Carrier](cover: Kind, contents: Contents, keyring: Keyring) -> Kind:
     """A stego that has passed its own round trip."""
     envelope = keyring.new_envelope()
     data = envelope.wrap(contents, cover.fingerprint())
@@ -76,7 +73,7 @@ def put(cover: Kind, contents: Contents, keyring: Keyring) -> Kind:
     return stego
 
 
-def take(stego: Kind, keyring: Keyring) -> Opened[Kind]:
+def take[Kind: Carrier](stego: Kind, keyring: Keyring) -> Opened[Kind]:
     """The exact contents and cover, or an error that says what the stego needs."""
 
     def unwrap(data: bytes, cover: Kind, envelope: Opener) -> Opened[Kind]:
@@ -103,7 +100,7 @@ def room(cover: Carrier, note: bytes = b"") -> int:
     return max(cover.capacity() - largest_overhead(note), 0)
 
 
-def qualities(
+def qualities[Kind: Carrier](
     part: Kind, psnr: Callable[[Kind], float], size: int, estimated: bool
 ) -> list[tuple[int, float]]:
     """The PSNR at a few payloads up to `size` bytes. If `estimated`, `part` stands for a cover
@@ -172,7 +169,9 @@ class Pixels:
         bands, rules = self.bands_and_rules()
         return self.with_bands(models.reversible(self.model).embed(bands, data, rules, envelope))
 
-    def open(self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]) -> Result:
+    def open[Result](
+        self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]
+    ) -> Result:
         return models.reversible(self.model).open(
             without_opaque_alpha(self.image),
             keyring,

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -48,12 +48,8 @@ MOST_EMBEDDED = 1 << 16
 MOST_MEASURED = 1 << 21
 STRIP = 48
 
-Kind = TypeVar("Kind", bound=Carrier)
-View = TypeVar("View")
-Result = TypeVar("Result")
 
-
-class Document(Protocol[Kind]):
+class Document[Kind: Carrier](Protocol):
     """An image file, seen as one kind of carrier."""
 
     @property
@@ -67,7 +63,7 @@ class Document(Protocol[Kind]):
     def hazards(self) -> tuple[str, ...]:
         """Clauses that say what marking would harm, such as a signature."""
 
-    def views(self) -> Iterator["Document[Any]"]:
+    def views(self) -> Iterator[Document[Any]]:
         """Each way in which the file may have been marked, the likeliest first."""
 
     def digests(self) -> Mapping[str, bytes]:
@@ -121,11 +117,11 @@ def mark_of(views: Iterable[Document[Any]]) -> Mark | None:
     return next(filter(None, (view.carrier.mark() for view in views)), None)
 
 
-def mark_under(keyring: Keyring, views: Iterable["PictureDocument"]) -> Mark | None:
+def mark_under(keyring: Keyring, views: Iterable[PictureDocument]) -> Mark | None:
     return next(filter(None, (view.carrier.mark_under(keyring) for view in views)), None)
 
 
-def first_that_opens(views: Iterable[View], read: Callable[[View], Result]) -> Result:
+def first_that_opens[View, Result](views: Iterable[View], read: Callable[[View], Result]) -> Result:
     failure: SteglightError | None = None
     for view in views:
         try:
@@ -145,7 +141,7 @@ class Note(NamedTuple):
     undo: bytes
 
     @classmethod
-    def of(cls, cover: Document[Any], plan: Plan) -> "Note":
+    def of(cls, cover: Document[Any], plan: Plan) -> Note:
         converted = plan.restores == "samples"
         return cls(converted, _file_digest(cover.data), _content_digest(plan.digests), plan.undo)
 
@@ -153,7 +149,7 @@ class Note(NamedTuple):
         return bytes([self.converted]) + self.file + self.content + self.undo
 
     @classmethod
-    def read(cls, note: bytes) -> "Note":
+    def read(cls, note: bytes) -> Note:
         if note[0] > 1:
             raise NewerFormat("the note about the original", 1 + note[0] // 2)
         if len(note) < NOTE:
@@ -183,7 +179,7 @@ class Unmarked:
     note: Note | None  # Format 1 and the array API write none.
 
     @classmethod
-    def of(cls, views: Iterable[Document[Any]], keyring: Keyring) -> "Unmarked":
+    def of(cls, views: Iterable[Document[Any]], keyring: Keyring) -> Unmarked:
         def unmark(view: Document[Any]) -> Unmarked:
             payload, note, cover, sealed = carriers.take(view.carrier, keyring)
             return cls(view, payload, sealed, cover, Note.read(note) if note else None)
@@ -216,7 +212,9 @@ class Unmarked:
         return self.stego.encode(target, self.cover), "samples"
 
 
-def marked(cover: Document[Kind], plan: Plan, payload: bytes, keyring: Keyring) -> Kind:
+def marked[Kind: Carrier](
+    cover: Document[Kind], plan: Plan, payload: bytes, keyring: Keyring
+) -> Kind:
     """The stego's carrier, with the note about the original beside the payload."""
     return carriers.put(cover.carrier, Contents(payload, Note.of(cover, plan).to_bytes()), keyring)
 
@@ -234,7 +232,7 @@ class PictureDocument:
     model: models.Source
 
     @classmethod
-    def of(cls, picture: Picture, model: models.Source) -> "PictureDocument":
+    def of(cls, picture: Picture, model: models.Source) -> PictureDocument:
         return cls(picture, picture.carrier(), model)
 
     @property
@@ -254,7 +252,7 @@ class PictureDocument:
     def declared_peak(self) -> int:
         return self.view.peak or (1 << 8 * self.view.samples.itemsize) - 1
 
-    def views(self) -> Iterator["PictureDocument"]:
+    def views(self) -> Iterator[PictureDocument]:
         return _picture_views(self.picture, self.model)
 
     def digests(self) -> Mapping[str, bytes]:

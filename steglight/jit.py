@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
 class _LightCache(FunctionCache):
@@ -27,7 +25,7 @@ class _LightCache(FunctionCache):
         return None
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     """Compiled on first use, and kept beside the source or in the user's cache folder."""
     dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither can be written, so each process compiles for itself.
@@ -55,7 +53,7 @@ def announcing(announce: Callable[[], None]) -> AbstractContextManager[object]:
     return listening
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     return cast(Function, njit(inline="always", error_model="numpy")(function))
 
 

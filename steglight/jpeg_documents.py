@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from steglight.methods.transport import jpeg as transport
 
 FORMAT = BY_NAME["JPEG"]
 MOST_MEASURED = 1 << 19  # Pixels, for `qualities`.
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,9 @@ class Coefficients:
         stego = models.for_jpeg(self.model).embed(self.components, data, envelope)
         return replace(self, components=stego, made_from=self)
 
-    def open(self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]) -> Result:
+    def open[Result](
+        self, keyring: Keyring, check: Callable[[bytes, Self, Opener], Result]
+    ) -> Result:
         return models.for_jpeg(self.model).open(
             self.components,
             keyring,
@@ -96,7 +97,7 @@ class JpegDocument:
     def hazards(self) -> tuple[str, ...]:
         return (contents.C2PA,) if self.jpeg.has_content_credentials else ()
 
-    def views(self) -> Iterator["JpegDocument"]:
+    def views(self) -> Iterator[JpegDocument]:
         yield self
 
     def digests(self) -> Mapping[str, bytes]:

@@ -101,7 +101,7 @@ def hiding(model: str | PathLike[str], keyring: Keyring) -> MarkedPair:
     return method
 
 
-def restore(model: ModelFile, device: "Device | str" = "cpu", like: "Module | None" = None) -> Any:
+def restore(model: ModelFile, device: Device | str = "cpu", like: Module | None = None) -> Any:
     """The network in the form that its method runs. `like` supplies a user's own architecture."""
     from steglight.nets.network import loaded
 
@@ -112,7 +112,7 @@ def restore(model: ModelFile, device: "Device | str" = "cpu", like: "Module | No
         return kind.restore(replace(model, arguments=arguments), device)
 
 
-def untrained(model: ModelFile, like: "Module | None" = None) -> "Module":
+def untrained(model: ModelFile, like: Module | None = None) -> Module:
     """A new network of the model's architecture and size."""
     if like is not None and _is_copied(model, like):
         return copy.deepcopy(like)
@@ -137,7 +137,7 @@ def class_path(model: ModelFile) -> str:
     return f"steglight.methods.{_architecture(model).module}.{model.architecture}"
 
 
-def _is_copied(model: ModelFile, like: "Module") -> bool:
+def _is_copied(model: ModelFile, like: Module) -> bool:
     """A user's network may have been changed after it was built, so a copy serves where it can."""
     from steglight.nets.network import Network
 
@@ -149,7 +149,7 @@ def _is_copied(model: ModelFile, like: "Module") -> bool:
     return own and same_size and type(like).export is Network.export
 
 
-def _recipe(model: ModelFile, like: "Module | None") -> tuple[Any, dict[str, Any]]:
+def _recipe(model: ModelFile, like: Module | None) -> tuple[Any, dict[str, Any]]:
     """The model's class, and the arguments to build it with."""
     import torch
 

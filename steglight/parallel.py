@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import config
 from threadpoolctl import ThreadpoolController
@@ -13,11 +13,10 @@ from threadpoolctl import ThreadpoolController
 # Numba counts the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise.
 CORES: int = min(config.NUMBA_NUM_THREADS, 8)  # type: ignore[attr-defined]
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def each(work: Callable[[Item], Result], items: Sequence[Item], fewest: int = 2) -> list[Result]:
+def each[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], fewest: int = 2
+) -> list[Result]:
     """In order. Under `fewest` items, or where the caller has threads already, one at a time."""
     with _blas.on_one_thread():
         if len(items) < fewest or CORES == 1 or threading.current_thread() is not _MAIN:

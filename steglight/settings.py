@@ -1,11 +1,18 @@
 """A constructor's settings: checks on them, and the form in which a file can hold them."""
 
+import inspect
 import json
 import math
-from collections.abc import Mapping, MutableMapping
+from annotationlib import Format
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 from steglight.errors import BadSetting
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """A user's annotations may hold names that only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def check_range(lowest: float, highest: float, /, **settings: float) -> None:

@@ -508,7 +508,8 @@ def test_dicom_jpeg_2000_with_an_extended_offset_table(scan, syntax, signed_stre
         streams = [imagecodecs.htj2k_encode(frame, reversible=True) for frame in coded]
     else:
         streams = [imagecodecs.jpeg2k_encode(f, codecformat="j2k", bitspersample=12) for f in coded]
-    data, offsets, lengths = encapsulate_extended(list(map(bytes, streams)))
+    # Padded, so that the stego's frames cannot be of the same lengths by chance.
+    data, offsets, lengths = encapsulate_extended([bytes(each) + bytes(64) for each in streams])
     tables = {"ExtendedOffsetTable": offsets, "ExtendedOffsetTableLengths": lengths}
     save(dicom(frames, **tables), syntax=syntax, pixel_data=data)
     assert np.array_equal(read("a.dcm").samples.squeeze(), frames)
@@ -524,9 +525,9 @@ def test_dicom_jpeg_2000_with_an_extended_offset_table(scan, syntax, signed_stre
 def test_a_lossy_dicom_says_so_and_has_a_plain_icon(scan, small):
     dataset = with_icon(dicom(small, "RGB", 8, PhotometricInterpretation="YBR_FULL_422"), scan)
     icon = dataset.IconImageSequence[0]
-    icon.PixelData = encapsulate([imagecodecs.jpeg8_encode((scan[::2, ::2] >> 4).astype(np.uint8))])
+    icon.PixelData = encapsulate([imagecodecs.jpeg_encode((scan[::2, ::2] >> 4).astype(np.uint8))])
     icon["PixelData"].is_undefined_length = True
-    stream = imagecodecs.jpeg8_encode(small, 90, subsampling="422")
+    stream = imagecodecs.jpeg_encode(small, 90, subsampling="422")
     save(dataset, syntax=uid.JPEGBaseline8Bit, pixel_data=encapsulate([stream]))
     marked, restored, _ = mark("a.dcm")
     stego = pydicom.dcmread(marked)
@@ -541,7 +542,7 @@ def test_a_lossy_dicom_says_so_and_has_a_plain_icon(scan, small):
 
 
 def test_a_twelve_bit_jpeg_in_dicom(scan):
-    stream = imagecodecs.jpeg8_encode(scan, 95, bitspersample=12)
+    stream = imagecodecs.jpeg_encode(scan, 95, bitspersample=12)
     save(dicom(scan), syntax=uid.JPEGExtended12Bit, pixel_data=encapsulate([stream]))
     assert np.abs(pydicom.dcmread(mark("a.dcm")[1]).pixel_array - scan.astype(int)).max() < 30
 
@@ -746,7 +747,7 @@ def test_a_damaged_file_is_refused_or_kept(specimens, seed):
         plan = imagefiles.plan(picture, target)
         cover = picture.carrier()
         target.write_bytes(imagefiles.encode(target, replace(cover, samples=flipped(cover))))
-    except (BadImage, BadOutput):
+    except BadImage, BadOutput:
         return
     # What was marked must come back.
     restored = imagefiles.encode(target, replace(read(target), samples=picture.samples), plan.undo)

@@ -62,7 +62,7 @@ def test_no_coefficient_of_a_phase_is_in_the_context_of_another(size):
     for phase in range(context.PHASES):
         hidden, (contexts, signs) = phase_of(coefficients, steps, phase)
         _, (again, same_signs) = phase_of(np.where(hidden, other, coefficients), steps, phase)
-        assert all(map(np.array_equal, (*contexts, signs), (*again, same_signs)))
+        assert all(map(np.array_equal, (*contexts, signs), (*again, same_signs), strict=True))
         assert abs(contexts.inputs).max(initial=0) <= context.INPUT_LIMIT
 
 

@@ -52,6 +52,22 @@ def test_a_new_method_has_the_baselines_protocol_and_no_paper(own, steglight):
     assert results["metrics"]["recovered"] == 1 and results["departures"] == []
 
 
+def test_annotations_may_name_what_only_a_type_checker_imports(own):
+    Path("annotated.py").write_text(
+        "import my_methods\n"
+        "class Small(my_methods.Small):\n"
+        "    def __init__(self, width: Width): super().__init__(width)\n"
+        "def peak(stego: Image): return stego.max()\n"
+        "def dark(image: Image): return image * 0\n"
+    )
+    own(
+        "experiment=small", *TINY, "network._target_=annotated.Small", "channels=[dark]",
+        "+metrics.peak._target_=annotated.peak", "+own_channels.dark._target_=annotated.dark",
+    )  # fmt: skip
+    metrics = results_of("run")["metrics"]
+    assert metrics["peak"] > 0 and metrics["secret_psnr@dark"] < 20
+
+
 def test_a_haar_coupling_network_trains_on_odd_sizes_with_its_own_losses(own):
     odd = ["data.size=45", "network.width=8", "datamodule.crop=15"]
     own("experiment=haar", *odd, "trainer.max_epochs=1", "datamodule.steps=60")

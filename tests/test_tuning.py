@@ -202,4 +202,4 @@ def test_the_predictors_batches_do_not_depend_on_threads():
         together = data_of(*arguments).batch(1, 2, slice(None))
     finally:
         torch.set_num_threads(1)
-    assert all(map(torch.equal, alone, together))
+    assert all(map(torch.equal, alone, together, strict=True))

@@ -31,7 +31,7 @@ def working_on(
     force: bool = False,
     allow_loss: bool = False,
     format: Format = "same",
-) -> Iterator["Files"]:
+) -> Iterator[Files]:
     """What every verb on images starts with. No output will replace one of `inputs`."""
     from steglight import jit
     from steglight.cli.files import Files

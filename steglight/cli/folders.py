@@ -123,7 +123,7 @@ def _ask_if_any_is_sealed(passphrase: Passphrase, images: list[Path]) -> None:
     def is_sealed(path: Path) -> bool:
         try:
             mark = documents.mark_of(documents.read_views(path, None))
-        except (SteglightError, OSError, MemoryError):
+        except SteglightError, OSError, MemoryError:
             return False
         return bool(mark and mark.sealed)
 

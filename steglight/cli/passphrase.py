@@ -6,14 +6,12 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 from steglight.coding.envelope import Keyring
 from steglight.errors import BadSetting, NotSealed, PassphraseRequired, SteglightError
 
 VARIABLE = "STEGLIGHT_PASSPHRASE"
 CHOICES = f"set {VARIABLE}, or give --passphrase-file FILE"
-Result = TypeVar("Result")
 
 
 class Passphrase:
@@ -52,7 +50,7 @@ class Passphrase:
             self.keyring, self.missing = Keyring(_ask("Passphrase: ")), False
         self._may_ask = False
 
-    def reading(
+    def reading[Result](
         self, read: Callable[[Keyring], Result], sign: type[SteglightError] = PassphraseRequired
     ) -> Result:
         """Try `read` with what was given, and ask only if it raises `sign` without a passphrase."""

@@ -112,6 +112,6 @@ def _carries(source: Path, message: bytes, method: Stamp) -> bool:
 def _may_be_sealed(source: Path) -> bool:
     try:
         mark = mark_of(stamp_files.shown(source))
-    except (SteglightError, OSError, MemoryError):
+    except SteglightError, OSError, MemoryError:
         return False
     return mark is not None and mark.sealed is not False

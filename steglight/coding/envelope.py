@@ -34,7 +34,7 @@ class Key:
 
     secret: bytes | None = None
 
-    def derive(self, purpose: bytes) -> "Key":
+    def derive(self, purpose: bytes) -> Key:
         """An unrelated key for each purpose."""
         return Key(self.secret and hmac.digest(self.secret, purpose, hashlib.sha512))
 
@@ -140,7 +140,7 @@ class Keyring:
         self._locks: dict[bytes, threading.Lock] = {}
 
     @classmethod
-    def of(cls, passphrase: "str | Keyring | None") -> "Keyring":
+    def of(cls, passphrase: str | Keyring | None) -> Keyring:
         return passphrase if isinstance(passphrase, Keyring) else cls(passphrase)
 
     def key(self, salt: bytes) -> Key:

@@ -64,11 +64,11 @@ class ImageSet:
     def digests(self) -> list[str]:
         return [entry.digest for entry in self.entries]
 
-    def only(self, names: Iterable[str]) -> "ImageSet":
+    def only(self, names: Iterable[str]) -> ImageSet:
         by_name = {entry.name: entry for entry in self.entries}
         return ImageSet(self.pixels, [by_name[name] for name in names])
 
-    def tiled(self, side: int) -> "ImageSet":
+    def tiled(self, side: int) -> ImageSet:
         """Squares named `NAME#1` and on, by rows. Each keeps its picture's digest.
 
         What is left over at the right and the bottom is dropped, and a shorter side stays whole.
@@ -86,7 +86,7 @@ class ImageSet:
             ]
         return ImageSet(self.pixels, entries)
 
-    def without_repeats(self) -> "ImageSet":
+    def without_repeats(self) -> ImageSet:
         """Copies of one image would otherwise land on both sides of a split."""
         return ImageSet(self.pixels, list({entry.digest: entry for entry in self.entries}.values()))
 

@@ -4,7 +4,6 @@ A channel's name is a kind and its strength (`jpeg80`), or several of those in t
 (`crop70+jpeg75`).
 """
 
-import inspect
 import io
 import math
 import re
@@ -20,6 +19,7 @@ from PIL import ImageDraw, ImageEnhance, ImageFont
 
 from steglight.arrays import Array, Image
 from steglight.errors import BadSetting
+from steglight.settings import signature
 
 CHAINS = {"posted": "crop70+resize70+jpeg75"}
 # With the stego as it was sent, which every run scores, `standard` makes twelve.
@@ -101,7 +101,7 @@ class Kind:
     limits: tuple[float, float] = (-math.inf, math.inf)
 
     def takes(self, parameter: str) -> bool:
-        return parameter in inspect.signature(self.function).parameters
+        return parameter in signature(self.function).parameters
 
 
 KINDS = {

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from steglight.arrays import Array
 from steglight.evaluation.metrics import Metric
@@ -43,7 +43,7 @@ class Value:
         return f"{self.number} {self.mark}".strip()
 
 
-Cell: TypeAlias = str | int | Value
+type Cell = str | int | Value
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,4 @@ class Mosaic:
     rows: dict[str, dict[str, Path]] = field(default_factory=dict)
 
 
-Exhibit: TypeAlias = Table | Plot | Mosaic
+type Exhibit = Table | Plot | Mosaic

@@ -3,7 +3,6 @@
 A figure that does not exist, such as the PSNR of equal images, is NaN and is left out of means.
 """
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -19,6 +18,7 @@ from skimage.metrics import structural_similarity
 from steglight import quality
 from steglight.arrays import Array, Image
 from steglight.errors import BadSetting
+from steglight.settings import signature
 
 SSIM_WINDOW = 11
 SCALE_WEIGHTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
@@ -52,7 +52,7 @@ class Metric:
     def arguments(self) -> tuple[str, ...]:
         if self.inputs or self.function is None:
             return tuple(self.inputs)
-        parameters = inspect.signature(self.function).parameters.values()
+        parameters = signature(self.function).parameters.values()
         return tuple(
             each.name
             for each in parameters

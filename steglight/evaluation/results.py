@@ -78,7 +78,7 @@ class Run:
         return rows
 
     @cached_property
-    def baseline(self) -> "Run | None":
+    def baseline(self) -> Run | None:
         """The baseline that was tested with the method, as if it were a run of its own."""
         if not self["baseline"]:
             return None

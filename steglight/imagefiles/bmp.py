@@ -31,7 +31,7 @@ class File:
     trailer: bytes
 
     @classmethod
-    def parse(cls, data: bytes) -> "File":
+    def parse(cls, data: bytes) -> File:
         start, size = struct.unpack_from("<II", data, ROWS_AT)
         file = cls(data[: INFO + size], data[INFO + size : start], b"", b"")
         width, height, bits = file.geometry
@@ -140,7 +140,7 @@ class File:
         rows = packing.pack(cells, 8 if bits == 24 else bits, "<")
         return np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4))).tobytes()
 
-    def laid_out(self, fields: dict[int, bytes], table: bytes, cells: Array) -> "File":
+    def laid_out(self, fields: dict[int, bytes], table: bytes, cells: Array) -> File:
         """With other fields and rows. Sizes and offsets move by as much as what they measure."""
         headers = bytearray(self.headers)
         for at, value in fields.items():

@@ -33,7 +33,7 @@ class Header:
     comments: tuple[bytes, ...] = ()
 
     @classmethod
-    def parse(cls, stream: bytes) -> "Header":
+    def parse(cls, stream: bytes) -> Header:
         segments, _ = _main_header(stream)
         size, coding = dict(segments)[SIZE], dict(segments)[CODING]
         flags, right, bottom, left, top, across, down, _, _, bands = GRID.unpack_from(size)

@@ -35,7 +35,7 @@ class Field:
     slot: bytes | None = None  # The bytes that stand for the value in the directory.
 
     @classmethod
-    def of(cls, code: int, type: int, numbers: Iterable[float], order: str) -> "Field":
+    def of(cls, code: int, type: int, numbers: Iterable[float], order: str) -> Field:
         value = np.array(list(numbers), order + TYPES[type]).tobytes()
         return cls(code, type, len(value) // size_of(type), value)
 
@@ -50,7 +50,7 @@ class Directory:
     order: str
     entries: list[Field]
     next: int
-    children: dict[int, list["Directory"]] = field(default_factory=dict)
+    children: dict[int, list[Directory]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.fields = {entry.code: entry for entry in reversed(self.entries)}
@@ -69,7 +69,7 @@ class Directory:
         """The offset and size of each, for one of the keys of `SEGMENTS`."""
         return list(zip(self.numbers(code), self.numbers(SEGMENTS[code]), strict=False))
 
-    def family(self) -> Iterator["Directory"]:
+    def family(self) -> Iterator[Directory]:
         yield self
         for children in self.children.values():
             for child in children:

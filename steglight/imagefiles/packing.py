@@ -1,14 +1,12 @@
 """Rows of samples to bytes, and bytes to about the size that they had."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import imagecodecs
 import numpy as np
 
 from steglight.arrays import Array
 
-Effort = TypeVar("Effort")
 # Growth at which more effort is worth its time. Beyond these, the new samples are the cause.
 RETRIED = (1.04, 1.3)
 # A new file of so many bytes gets the least effort: a photograph grows by 3%, in half the time.
@@ -32,7 +30,9 @@ def unpack(rows: Array, bits: int, width: int) -> Array:
     return values.reshape(len(rows), -1)[:, :width]
 
 
-def as_small_as(size: int, compress: Callable[[Effort], bytes], efforts: Sequence[Effort]) -> bytes:
+def as_small_as[Effort](
+    size: int, compress: Callable[[Effort], bytes], efforts: Sequence[Effort]
+) -> bytes:
     """Compress with the first effort, and with the next while that may get back to `size`."""
     best = compress(efforts[0])
     for effort in efforts[1:]:

@@ -59,7 +59,7 @@ def recover(description: BinaryIO, pixels: Array) -> tuple[Array, Array]:
     places = np.searchsorted(keys[order], pixel_keys)
     if flags[entries]:
         ambiguous = (sharing[order] > 1)[places]
-        places[ambiguous] += take(ambiguous.sum(), kind)
+        places[ambiguous] += take(int(ambiguous.sum()), kind)
     return table, order.astype(kind)[places]
 
 

@@ -29,7 +29,7 @@ class Metadata:
     photoshop: bytes | None = None  # Image resource blocks, one of which holds IPTC.
     comment: bytes | None = None
     dpi: tuple[float, float] | None = None
-    further: Callable[[], list["Picture"]] | None = None  # The other pictures of an MPO file.
+    further: Callable[[], list[Picture]] | None = None  # The other pictures of an MPO file.
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Picture:
     layout: Callable[[], bytes] | None = field(default=None, repr=False)
     hint: bytes = b""  # What the format's `recompress` needs to compress as the original was.
     # Set in a view. Gives the file's own picture for other samples of the view.
-    behind: Callable[[Image], "Picture"] | None = field(default=None, repr=False)
+    behind: Callable[[Image], Picture] | None = field(default=None, repr=False)
 
     @property
     def value_range(self) -> tuple[int, int]:
@@ -112,7 +112,7 @@ class Picture:
                 highest = values.pop() - 1
         return (lowest, highest), values
 
-    def carrier(self) -> "Picture":
+    def carrier(self) -> Picture:
         """The view whose samples are marked. `encode` turns it back into the file's own."""
         if self.mask is not None and self.mask.any():
             # A stego that needs no mask to be read is the better one.
@@ -123,7 +123,7 @@ class Picture:
             return self._significant(self.significant_bits) or self
         return self
 
-    def views(self) -> Iterator["Picture"]:
+    def views(self) -> Iterator[Picture]:
         """Where a mark may lie, the likeliest first."""
         carrier = self.carrier()
         yield carrier
@@ -136,7 +136,7 @@ class Picture:
             # A program that saved the stego again may have dropped its sBIT chunk.
             yield from islice(filter(None, map(self._significant, range(8, 16))), 1)
 
-    def _without_masked_values(self, mask: Array) -> "Picture | None":
+    def _without_masked_values(self, mask: Array) -> Picture | None:
         """With rules that spare every value found under the mask, if that leaves enough."""
         (lowest, highest), _ = self._free_range()
         colours = np.delete(self.samples, self.alpha, axis=3)
@@ -160,7 +160,7 @@ class Picture:
         free: Array = (lowest <= values) & (values <= highest) & ~np.isin(values, spared)
         return free
 
-    def _without_masked_samples(self, mask: Array) -> "Picture":
+    def _without_masked_samples(self, mask: Array) -> Picture:
         hidden, filler = mask[..., None], np.iinfo(self.samples.dtype).min
         return replace(
             self,
@@ -169,7 +169,7 @@ class Picture:
             behind=lambda new: replace(self, samples=np.where(hidden, self.samples, new)),
         )
 
-    def _significant(self, bits: int) -> "Picture | None":
+    def _significant(self, bits: int) -> Picture | None:
         """The samples as they were before they were scaled up to 16 bits, if they were."""
         scale = _scale(self, bits)
         if scale is None:
@@ -195,7 +195,7 @@ class Picture:
             frame = frame[::-1]
         return frame.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else frame
 
-    def to_pillow(self) -> "PIL.Image.Image":
+    def to_pillow(self) -> PIL.Image.Image:
         """The upright first frame in 8 bits, without alpha. Deeper samples are scaled."""
         import PIL.Image
 

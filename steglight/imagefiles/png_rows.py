@@ -33,7 +33,7 @@ class Header:
     interlaced: bool = False
 
     @classmethod
-    def unpack(cls, body: bytes) -> "Header":
+    def unpack(cls, body: bytes) -> Header:
         header = cls(*struct.unpack(">IIBBxx?", body))
         if header.colour_type not in BANDS or header.pack() != body:
             raise ValueError("its header is not valid")

@@ -3,7 +3,7 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,11 +30,7 @@ TEXTS = {b"tEXt", b"zTXt", b"iTXt"}
 XMP, IPTC, COMMENT = b"XML:com.adobe.xmp", b"Raw profile type iptc", b"Comment"
 HAZARDS = {b"caBX": contents.C2PA, b"dSIG": contents.SIGNATURE}
 # By the rough level that they put into a stream's header.
-PILLOWS_OPTIONS: dict[int, list[dict[str, int]]] = {
-    0: [{"compress_level": 1}],
-    2: [{}],
-    3: [{"optimize": True}, {"compress_level": 9}],
-}
+USUAL_LEVELS = {0: 1, 2: 6, 3: 9}
 MOST_INFLATED = 1 << 26
 INCH = 0.0254
 
@@ -48,7 +44,7 @@ class File:
     trailer: bytes = b""
 
     @classmethod
-    def parse(cls, data: bytes) -> "File":
+    def parse(cls, data: bytes) -> File:
         chunks: list[Chunk] = []
         pieces, at = [], len(SIGNATURE)
         while not chunks or chunks[-1][0] != b"IEND":
@@ -82,7 +78,7 @@ class File:
     def chunk(self, kind: bytes) -> bytes | None:
         return next((body for name, body in self.chunks if name == kind), None)
 
-    def holding(self, frame: Array, **layout: Any) -> "File":
+    def holding(self, frame: Array, **layout: Any) -> File:
         """With other samples, and perhaps another depth or colour type. Rows keep their filters."""
         header = replace(self.header, **layout)
         filters = png_rows.filters(self.header, self.stream) if self.stream else repeat(None)
@@ -169,16 +165,24 @@ def recompress(data: bytes, hint_bytes: bytes) -> bytes:
     for recipe in recipes.candidates(hint.rough_level):
         if hint.fits(recipe.start(raw)):
             return replace(file, stream=hint.headed(recipe.compress(raw))).to_bytes()
-    # Pillow brings its own zlib-ng, whose streams differ from zlib's.
+    # Pillow and imagecodecs' libpng each bring a zlib-ng, whose streams differ from zlib's.
     plain_depth = header.depth == 8 or (header.depth, header.bands) == (16, 1)
     if plain_depth and not header.interlaced:
         frame = _indices(file) if header.colour_type == PALETTE else _samples(file)
         frame = np.atleast_3d(frame)[..., : header.bands]
-        for options in PILLOWS_OPTIONS.get(hint.rough_level, []):
-            compress = partial(_as_pillow_would, header, options)
+        for compress in _writers(header, hint.rough_level):
             if hint.fits(compress(frame[: 1 + (1 << 18) // frame[0].nbytes])):
                 return replace(file, stream=compress(frame)).to_bytes()
     return data
+
+
+def _writers(header: Header, rough_level: int) -> Iterator[Callable[[Array], bytes]]:
+    """Each gives the stream that a library would write for a frame."""
+    if level := USUAL_LEVELS.get(rough_level):
+        if level == 9:
+            yield partial(_as_pillow_would, header, {"optimize": True})
+        yield partial(_as_pillow_would, header, {"compress_level": level})
+        yield lambda frame: File.parse(bytes(imagecodecs.png_encode(frame, level))).stream
 
 
 def _as_pillow_would(header: Header, options: dict[str, int], frame: Array) -> bytes:

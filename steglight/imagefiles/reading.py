@@ -63,7 +63,7 @@ def decode(format: Format, data: bytes) -> Picture:
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (MemoryError, ImportError):  # Neither is the file's fault.
+    except MemoryError, ImportError:  # Neither is the file's fault.
         raise
     # Decoders answer a damaged file with almost any kind of exception.
     except Exception as error:

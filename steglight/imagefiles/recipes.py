@@ -92,11 +92,11 @@ class Hint(NamedTuple):
     checksum: int  # Of the stream's start.
 
     @classmethod
-    def of(cls, stream: bytes) -> "Hint":
+    def of(cls, stream: bytes) -> Hint:
         return cls(stream[0] >> 4 & 7, stream[1] >> 6, zlib.crc32(stream[2:COMPARED]) & 0x7FF)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Hint":
+    def from_bytes(cls, data: bytes) -> Hint:
         return cls(data[0] >> 5, data[0] >> 3 & 3, int.from_bytes(data) & 0x7FF)
 
     def to_bytes(self) -> bytes:

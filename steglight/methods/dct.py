@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Component:
     pixels: int = 1  # How many of the picture's pixels each sample covers: 4 for 4:2:0 chroma.
 
 
-Components: TypeAlias = Sequence[Component]
+type Components = Sequence[Component]
 
 
 class ReversibleInJpeg(Protocol):

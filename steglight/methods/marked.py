@@ -6,7 +6,7 @@ would give noise instead of an error. The mark lies in the low bits of the first
 
 import hashlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -34,7 +34,6 @@ REVERSIBLE, HIDING = b"\xa1\x15\x5e\x61", b"\x7d\x4e\x5e\x61"
 VERSIONS = {REVERSIBLE: 2, HIDING: 1}
 # A mark's bytes: the kind (4), the version (1), the model's digest (3), and the method's own (8).
 MARK = 16
-Result = TypeVar("Result")
 
 
 def mark_of(image: Image) -> Mark | None:
@@ -52,7 +51,7 @@ class StackedRS:
     From version 2 on, a sealed stego's mark goes on with its envelope's label.
     """
 
-    def __init__(self, method: "RS", model: bytes) -> None:
+    def __init__(self, method: RS, model: bytes) -> None:
         self.method = method
         self.prefix = _prefix(REVERSIBLE, model)
 
@@ -78,7 +77,7 @@ class StackedRS:
             raise PayloadTooLarge(len(payload), error.capacity - len(mark)) from None
         return _write_mark(_unstacked(head, body, cover), mark)
 
-    def open(
+    def open[Result](
         self, stego: Image, keyring: Keyring, check: Callable[[bytes, Image, Opener], Result]
     ) -> Result:
         version, flag = _open_mark(stego, self.prefix)

@@ -46,7 +46,7 @@ class Histograms:
     image: Image  # As it was before this layer changed it.
 
     @classmethod
-    def of(cls, image: Image, colour: int) -> "Histograms":
+    def of(cls, image: Image, colour: int) -> Histograms:
         height, width = image.shape
         inner = np.zeros(image.shape, bool)
         inner[1:-2, 1:-2] = True

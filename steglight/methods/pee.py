@@ -28,7 +28,7 @@ class SortedCells:
     errors: Array
 
     @classmethod
-    def of(cls, image: Image, colour: int) -> "SortedCells":
+    def of(cls, image: Image, colour: int) -> SortedCells:
         rows, columns = np.ogrid[1 : image.shape[0] - 1, 1 : image.shape[1] - 1]
         cells = (rows * image.shape[1] + columns)[(rows + columns) % 2 == colour]
         steps = (-image.shape[1], 1, image.shape[1], -1)

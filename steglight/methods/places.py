@@ -26,7 +26,7 @@ class Place:
     start: int
     samples: Array
 
-    def first(self, count: int) -> "Place":
+    def first(self, count: int) -> Place:
         return Place(self.start, self.samples[:count])
 
     def span(self, planes: Array) -> tuple[int, int]:

@@ -32,7 +32,7 @@ class Rules:
         value_range: tuple[int, int] | None = None,
         nodata: int | None = None,
         keep: Sequence[int] | None = None,
-    ) -> "Rules":
+    ) -> Rules:
         bands = as_frames(image).shape[3]
         limits = np.iinfo(image.dtype)
         lowest, highest = (limits.min, limits.max) if value_range is None else value_range
@@ -70,7 +70,7 @@ class Rules:
         ]
 
     @classmethod
-    def read(cls, reader: bits.Reader, bands: int, depth: int) -> "Rules":
+    def read(cls, reader: bits.Reader, bands: int, depth: int) -> Rules:
         lowest, highest = reader.optional(depth, depth) or (0, (1 << depth) - 1)
         nodata = next(iter(reader.optional(depth)), None)
         kept = reader.optional(*[1] * bands)

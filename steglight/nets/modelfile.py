@@ -58,7 +58,7 @@ class ModelFile:
             draft.write_bytes(save(arrays, {"steglight": json.dumps(about)}))
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFile":
+    def read(cls, path: Path) -> ModelFile:
         path = locate(path)
         try:
             with safe_open(path, "np") as file:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from steglight.nets.modelfile import ModelFile
-from steglight.settings import plain
+from steglight.settings import plain, signature
 
 
 class Network(nn.Module):
@@ -26,7 +26,7 @@ class Network(nn.Module):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         network = super().__new__(cls)
-        call = inspect.signature(cls.__init__).bind_partial(network, *args, **kwargs)
+        call = signature(cls.__init__).bind_partial(network, *args, **kwargs)
         call.apply_defaults()
         named = {
             name: value

@@ -113,7 +113,7 @@ def _latex(table: Table) -> list[str]:
         "% " + escaped(f"{table.title}. {full_note(table)} Needs booktabs."),
         rf"\begin{{tabular}}{{{''.join(sides)}}}",
         r"\toprule",
-        " & ".join(map(stacked, table.header, sides)) + r" \\",
+        " & ".join(map(stacked, table.header, sides, strict=True)) + r" \\",
         *(
             "\\midrule\n" * (at in (0, *table.breaks)) + " & ".join(map(cell_of, row)) + r" \\"
             for at, row in enumerate(table.rows)

@@ -16,7 +16,7 @@ from steglight.runs import CONF
 from steglight.runs.arguments import key_of
 from steglight.runs.folder import settings_of
 from steglight.runs.stored import own_targets
-from steglight.settings import check_switch
+from steglight.settings import check_switch, signature
 
 # The keys that config groups fill. All others that are read stand in config.yaml.
 FROM_GROUPS = (
@@ -89,7 +89,7 @@ def parameters_of(target: Any) -> dict[str, inspect.Parameter]:
     """A class's include those that it hands on to its bases as `**options`."""
     found: dict[str, inspect.Parameter] = {}
     for function in _constructors(target):
-        parameters = inspect.signature(function).parameters
+        parameters = signature(function).parameters
         found = dict(parameters) | found
         if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
             break

@@ -10,11 +10,13 @@ import re
 import subprocess
 import sys
 import tempfile
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 from filelock import FileLock, Timeout
@@ -47,7 +49,8 @@ class JobFailed(SteglightError):
 
 def main(arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hands errors to `reported`.
-    with reported():
+    # Hydra 1.3 gives argparse a lazy help text, which fails argparse's check of it.
+    with reported(), patch.object(ArgumentParser, "_check_help"):
         sys.argv[1:] = complete(arguments)
         hydra.main(str(CONF), "config", version_base="1.3")(launch)()
 

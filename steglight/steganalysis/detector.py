@@ -37,7 +37,7 @@ class Round:
     validation: list[Pair]
     test: list[Pair]
 
-    def with_shuffled_labels(self, seed: int) -> "Round":
+    def with_shuffled_labels(self, seed: int) -> Round:
         """Each round draws its own. Shared ones would tie the rounds' errors together."""
         random = np.random.default_rng((seed, self.number))
         parts = (

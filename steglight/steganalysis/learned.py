@@ -132,7 +132,7 @@ class DetectorModule(LightningModule):
         self, network: nn.Module, optimizer: MakeOptimizer, round: int = 1, seed: int = 0
     ) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.make_optimizer = optimizer
         self.round = round
         self.seed = seed

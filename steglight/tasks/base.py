@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from steglight.tasks.study import Study
 
 # What a round trip has in hand, under the names by which metrics ask for it.
-Values: TypeAlias = dict[str, Any]
+type Values = dict[str, Any]
 
 FITS = Metric("fits", "Fits", 3, "max")
 REFUSED = Metric("refused", "Refused", 3)  # Worse than success, and better than a wrong answer.
@@ -289,7 +289,7 @@ class Task:
         }
 
     @staticmethod
-    def described(name: str, description: Mapping[str, Any]) -> "type[Task]":
+    def described(name: str, description: Mapping[str, Any]) -> type[Task]:
         """Stands in, in a report, for a task whose code is not at hand."""
         attributes = {key: description[key] for key in DESCRIBED if key in description}
         trade_offs = [TradeOff(**each) for each in description.get("trade_offs", [])]
@@ -316,7 +316,7 @@ class Task:
         return True
 
     @classmethod
-    def exhibits(cls, study: "Study") -> Iterator[Exhibit]:
+    def exhibits(cls, study: Study) -> Iterator[Exhibit]:
         """Tables and plots of the task's own, besides those that every task gets."""
         yield from ()
 
@@ -325,7 +325,7 @@ class Task:
         return cls.exhibits.__code__ is not Task.exhibits.__code__
 
     @classmethod
-    def conclusion(cls, study: "Study", ours: Group, baseline: Group) -> str:
+    def conclusion(cls, study: Study, ours: Group, baseline: Group) -> str:
         """One sentence on a method beside its baseline."""
         pairs = [(study.value(ours, name), study.value(baseline, name)) for name in cls.headline]
         figures = "; ".join(

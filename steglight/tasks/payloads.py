@@ -15,7 +15,7 @@ class Payload:
     per_pixel: bool
 
     @classmethod
-    def parse(cls, payload: float | str) -> "Payload":
+    def parse(cls, payload: float | str) -> Payload:
         try:
             amount = float(str(payload).removesuffix("bpp"))
         except ValueError:

@@ -78,7 +78,7 @@ class Frame:
             values = imagecodecs.jpegls_decode(self.stream)
         else:
             space = "rgb" if bands == 3 else None  # The same for both, so nothing is converted.
-            values = imagecodecs.jpeg8_decode(self.stream, colorspace=space, outcolorspace=space)
+            values = imagecodecs.jpeg_decode(self.stream, colorspace=space, outcolorspace=space)
         cells = values.reshape(height, width, bands).astype(self.cell)
         return extend(cells, precision, bool(self.dataset.PixelRepresentation)).view(self.cell)
 
@@ -98,7 +98,7 @@ class Frame:
             return bytes(jpeg_ls.encode_buffer(ordered, *self.shape, precision, 0, interleaving))
         space = ("ycbcr" if self.holds_ycbcr else "rgb") if self.shape[2] == 3 else None
         return bytes(
-            imagecodecs.jpeg8_encode(
+            imagecodecs.jpeg_encode(
                 values,
                 lossless=True,
                 predictor=self._segments()[START_OF_SCAN][-3],

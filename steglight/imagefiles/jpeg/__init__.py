@@ -32,7 +32,7 @@ class Jpeg:
     trailer: bytes  # Whatever follows: further pictures, a video, padding.
 
     @classmethod
-    def read(cls, data: bytes) -> "Jpeg":
+    def read(cls, data: bytes) -> Jpeg:
         reader = Reader(data)
         scans, closing, blocks = reader.read()
         segments = _with_index_moved(scans[0].segments, reader.position, -1)
@@ -60,7 +60,7 @@ class Jpeg:
     def colour_space(self) -> str:
         return metadata.colour_space(self._segments, self.frame)
 
-    def with_components(self, components: Components) -> "Jpeg":
+    def with_components(self, components: Components) -> Jpeg:
         changed = replace(self, blocks=self.blocks.copy())
         for old, new in zip(changed.components, components, strict=True):
             old.coefficients[:] = new.coefficients
@@ -79,11 +79,11 @@ class Jpeg:
         tokens = writer.tokenise(self.scans, self.blocks, style.runs)
         return self._joined(writer.parts(self.scans, tokens, style))
 
-    def without_further_tables(self, style: Style) -> "Jpeg":
+    def without_further_tables(self, style: Style) -> Jpeg:
         """Undo what writing a stego in `style` added to the original's Huffman tables."""
         return replace(self, scans=tuple(writer.without_further_tables(self.scans, style)))
 
-    def is_like(self, other: "Jpeg", tables: bool) -> bool:
+    def is_like(self, other: Jpeg, tables: bool) -> bool:
         """Whether the two have the same blocks and all else, their Huffman `tables` too or not."""
 
         def kept(jpeg: Jpeg) -> list[object]:

@@ -90,7 +90,7 @@ class Frame:
     components: tuple[Sampling, ...]
 
     @classmethod
-    def read(cls, segment: Segment) -> "Frame":
+    def read(cls, segment: Segment) -> Frame:
         body = segment.body
         if len(body) < 9 or len(body) != 6 + 3 * body[5]:
             raise Damaged("its frame header is malformed")
@@ -172,7 +172,7 @@ class ScanHeader:
     restart: int  # Units between restart markers, or 0.
 
     @classmethod
-    def read(cls, body: bytes, frame: Frame, restart: int) -> "ScanHeader":
+    def read(cls, body: bytes, frame: Frame, restart: int) -> ScanHeader:
         if len(body) < 6 or len(body) != 4 + 2 * body[0]:
             raise Damaged("a scan's header is malformed")
         band = _band(body) if frame.progressive else Band(0, 63, 0, False)

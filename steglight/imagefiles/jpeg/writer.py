@@ -38,7 +38,7 @@ class Style:
         return bytes([flags]) + listed + self.table_segments
 
     @classmethod
-    def read(cls, data: bytes) -> "Style":
+    def read(cls, data: bytes) -> Style:
         if not data or data[0] >> 1 & 3 >= len(RUN_RULES):
             raise CheckFailed("the image was altered: its note on the original is damaged")
         end = 1 + (data[0] >> 3)

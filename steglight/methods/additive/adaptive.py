@@ -1,7 +1,6 @@
 """Content-adaptive embedding: any cost function, through a syndrome-trellis code."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from steglight.errors import BadSetting
 from steglight.methods.additive.costs import hill
 from steglight.methods.additive.keyed import LENGTH_BITS, Keyed
 
-Costs: TypeAlias = Callable[[Image], Array | tuple[Array, Array]]
+type Costs = Callable[[Image], Array | tuple[Array, Array]]
 
 HEIGHTS = range(4, 15)
 # The first bits have few paths to choose from, so the code takes in some samples before them.

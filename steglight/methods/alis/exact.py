@@ -106,7 +106,7 @@ class ExactConv(nn.Module):
 class ExactGenerator(nn.Module):
     """A generator in fixed point."""
 
-    def __init__(self, generator: "Generator", examples: Tensor | None = None) -> None:
+    def __init__(self, generator: Generator, examples: Tensor | None = None) -> None:
         """`examples` set the activations' ranges. Without them, stored values must be loaded."""
         super().__init__()
         self.generator = copy.deepcopy(generator).eval()
@@ -139,7 +139,7 @@ class ExactGenerator(nn.Module):
         return logits[0, 0].cpu().numpy()
 
 
-def _largest_inputs(generator: "Generator", examples: Tensor) -> dict[nn.Module, float]:
+def _largest_inputs(generator: Generator, examples: Tensor) -> dict[nn.Module, float]:
     largest: dict[nn.Module, float] = {}
 
     def record(layer: nn.Module, inputs: tuple[Tensor]) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class PlaneOdds:
     """Maps `(height, width)` uint8 of any size to the log-odds that each bit of `plane` is 1."""
 
-    def __init__(self, network: "ExactGenerator", plane: int) -> None:
+    def __init__(self, network: ExactGenerator, plane: int) -> None:
         if (own := network.generator.plane) != plane:
             raise BadSetting(f"the model was trained for plane {own}, not {plane}")
         self.network = network
@@ -49,6 +49,6 @@ class ReferenceDistance(Discrimination):
         return distance
 
 
-def alis(network: "ExactGenerator", plane: int, block: int = 2, checked: bool = False) -> RS:
+def alis(network: ExactGenerator, plane: int, block: int = 2, checked: bool = False) -> RS:
     """The RS method with a trained generator's reference image."""
     return RS(ReferenceDistance(PlaneOdds(network, plane)), plane, block, checked)

@@ -48,7 +48,7 @@ class Carrier:
     place: Place
 
     @classmethod
-    def prepare(cls, planes: Array, depth: int, rules: Rules, keyring: Keyring) -> "Carrier":
+    def prepare(cls, planes: Array, depth: int, rules: Rules, keyring: Keyring) -> Carrier:
         """Gives `planes` a fresh salt. A sample that may not change adds the bit that it has."""
         salt = _salt_samples(planes, keyring)
         free = salt[rules.can_flip(planes, salt)]
@@ -60,7 +60,7 @@ class Carrier:
         return cls(planes, depth, _key(planes, salt, keyring), salt, rules, place)
 
     @classmethod
-    def open(cls, planes: Array, depth: int, keyring: Keyring) -> tuple["Carrier", int]:
+    def open(cls, planes: Array, depth: int, keyring: Keyring) -> tuple[Carrier, int]:
         """The carrier and the size of its data, once the whole image has passed its check."""
         salt = _salt_samples(planes, keyring)
         key = _key(planes, salt, keyring)

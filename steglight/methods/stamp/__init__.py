@@ -22,7 +22,7 @@ from steglight.methods.mark import Mark
 from steglight.methods.stamp import block, luma, reader, tile
 from steglight.methods.stamp.reader import Sighting
 from steglight.methods.stamp.sender import Sender, Stamped
-from steglight.methods.stamp.surface import Samples, Stego, Surface
+from steglight.methods.stamp.surface import Samples, Surface
 
 # Each sighting that is decoded is more chances of a false message: docs/stamp.md counts them.
 MOST_SIGHTINGS = 6
@@ -46,7 +46,7 @@ class Stamp:
     def extract(self, image: Image) -> bytes:
         return self.read(Samples(image).shown)
 
-    def put(self, surface: Surface[Stego], message: bytes) -> Stamped[Stego]:
+    def put[Stego](self, surface: Surface[Stego], message: bytes) -> Stamped[Stego]:
         """A stego whose stamp has been read back, or `NoRoom`."""
         sealed = block.seal(message, block.key_of(self.keyring))
         values = tile.values_for(sealed, not self.keyring.public)
@@ -54,7 +54,7 @@ class Stamp:
         def reads(shown: Image) -> bool:
             try:
                 return self.read(shown) == message
-            except (NoPayload, CheckFailed, PassphraseRequired, NewerFormat):
+            except NoPayload, CheckFailed, PassphraseRequired, NewerFormat:
                 return False
 
         sender = Sender(surface.shown, values, block.size_for(message))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import product
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from steglight.arrays import Array, Image
 from steglight.errors import NoRoom
 from steglight.evaluation.channels import Channel
 from steglight.methods.stamp import lattice, luma, reader, tile
-from steglight.methods.stamp.surface import ROUNDING, Proof, Stego, Surface
+from steglight.methods.stamp.surface import ROUNDING, Proof, Surface
 
 # A picture whose stamp does not survive these is refused.
 REQUIRED = ("none", "posted")
@@ -27,7 +27,7 @@ ENOUGH = (-0.25, 1.0)  # How far a stamp may be from the strength that it needs,
 ATTEMPTS = 6
 
 
-class Stamped(NamedTuple, Generic[Stego]):
+class Stamped[Stego](NamedTuple):
     stego: Stego
     psnr: float
     survived: list[str]  # The channels through which the reader got the exact message.
@@ -57,7 +57,7 @@ class Sender:
         hidden = FAINT_AMPLITUDE**2 * float(np.mean(self.mask**2))
         self.faint = min(hidden, (error_at(FAINT) - ROUNDING) * self.share)
 
-    def send(
+    def send[Stego](
         self, surface: Surface[Stego], floor: float, reads: Callable[[Image], bool]
     ) -> Stamped[Stego]:
         """`reads` says whether the reader gets the exact message from a picture."""
@@ -86,7 +86,7 @@ class Sender:
             "busy, blank or coarsely compressed. Try a shorter message or a lower psnr"
         )
 
-    def _settled(
+    def _settled[Stego](
         self, surface: Surface[Stego], floor: float, pattern: Array, least: float, most: float
     ) -> tuple[Proof[Stego], dict[str, float]]:
         """The weakest stamp, with an error from `least` to `most`, that has its margin, or else

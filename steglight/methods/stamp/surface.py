@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import PIL.Image
@@ -17,10 +17,8 @@ from steglight.methods.stamp import luma
 ROUNDING = 1 / 12  # The mean squared error of rounding to whole levels.
 STRIP = 1 << 16  # Pixels that are worked on at a time.
 
-Stego = TypeVar("Stego")
 
-
-class Proof(NamedTuple, Generic[Stego]):
+class Proof[Stego](NamedTuple):
     """A stego as it would be saved, with what it then shows."""
 
     stego: Stego
@@ -28,7 +26,7 @@ class Proof(NamedTuple, Generic[Stego]):
     psnr: float
 
 
-class Surface(Protocol[Stego]):
+class Surface[Stego](Protocol):
     """Errors are mean squares, in levels of 8 bits."""
 
     @property

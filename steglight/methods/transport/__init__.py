@@ -11,7 +11,6 @@ header. `sender`, `prices` and `ceiling` only make choices.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import TypeVar
 
 from steglight.arrays import Array, Image
 from steglight.coding import bits
@@ -32,7 +31,6 @@ from steglight.quality import squared_error
 
 Header = version1.Header | pixels.Header
 HEADERS: dict[int, type[Header]] = {1: version1.Header, 2: pixels.Header}
-Result = TypeVar("Result")
 
 # The spread tables take a moment to solve, so calls with one network share them.
 _model_of = lru_cache(maxsize=2)(Model)
@@ -75,7 +73,7 @@ class Transport:
     def extract(self, stego: Image) -> tuple[bytes, Image]:
         return self.open(stego, Keyring(None), lambda payload, cover, _: (payload, cover))
 
-    def open(
+    def open[Result](
         self, stego: Image, keyring: Keyring, check: Callable[[bytes, Image, Opener], Result]
     ) -> Result:
         """Extract, and return what `check` makes of the data, the cover and the envelope.

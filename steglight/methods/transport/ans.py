@@ -32,7 +32,7 @@ class Stack:
     bits: Array
 
     @classmethod
-    def holding(cls, message: Array) -> "Stack":
+    def holding(cls, message: Array) -> Stack:
         """A one marks the bottom: the last step may read past it, and gets zeros."""
         state = bits.Reader(message[-STATE_BITS:]).field(STATE_BITS)
         return cls(state, np.concatenate([np.ones(1, np.uint8), message[:-STATE_BITS]]))
@@ -41,15 +41,15 @@ class Stack:
         below = self.bits[self.bits.argmax() + 1 :] if len(self.bits) else self.bits
         return np.concatenate([below, bits.from_fields((self.state, STATE_BITS))])
 
-    def push(self, value: int, width: int) -> "Stack":
+    def push(self, value: int, width: int) -> Stack:
         return Stack(self.state, np.concatenate([self.bits, bits.from_fields((value, width))]))
 
-    def pop(self, width: int) -> tuple[int, "Stack"]:
+    def pop(self, width: int) -> tuple[int, Stack]:
         return bits.Reader(self.bits[-width:]).field(width), Stack(self.state, self.bits[:-width])
 
     def embed(
         self, symbols: Array, turns: Array, tables: Tables, price: int
-    ) -> tuple[Array, "Stack"]:
+    ) -> tuple[Array, Stack]:
         """New values for the first symbols: all of them, unless the stack runs out.
 
         A new value's bin may overlap several old ones, and the slot's place within it tells which
@@ -60,7 +60,7 @@ class Stack:
 
     def extract(
         self, symbols: Array, turns: Array, tables: Tables, price: int
-    ) -> tuple[Array, "Stack"]:
+    ) -> tuple[Array, Stack]:
         values, stack = self._transfer(
             symbols[::-1].copy(), turns[::-1].copy(), tables, price, False
         )
@@ -71,7 +71,7 @@ class Stack:
 
     def _transfer(
         self, symbols: Array, turns: Array, tables: Tables, price: int, embedding: bool
-    ) -> tuple[Array, "Stack"]:
+    ) -> tuple[Array, Stack]:
         tables.prepare(price, symbols[:, TABLE].copy(), symbols[:, SURCHARGE].copy())
         # No step adds more than TABLE_BITS, and pages that are never reached take no memory.
         room = np.empty(len(self.bits) + TABLE_BITS * (len(symbols) + 1), np.uint8)

@@ -82,7 +82,7 @@ class Ending:
         return np.append(fields, np.uint8(fields.sum() % 2))
 
     @classmethod
-    def read(cls, reader: bits.Reader, phases: int, size: int) -> "Ending":
+    def read(cls, reader: bits.Reader, phases: int, size: int) -> Ending:
         disturbance, discount, phase, count, state = map(reader.field, _widths(phases, size))
         ending = cls(disturbance, HIGHEST_PRICE - discount, phase, count, state)
         if phase >= phases or reader.field(1) != ending.to_bits(phases, size)[-1]:

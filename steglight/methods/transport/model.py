@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from steglight.errors import WrongModel
 from steglight.methods.transport.exact_predictor import ExactPredictor
@@ -17,9 +17,6 @@ DEFAULT = "transport-1"
 
 class Numbered(Protocol):
     number: int
-
-
-Kind = TypeVar("Kind", bound=Numbered)
 
 
 class Model:
@@ -40,7 +37,7 @@ def name_of(number: int, names: Mapping[int, str] = SHIPPED) -> str:
     return names.get(number, f"{number:03x}")
 
 
-def numbered(
+def numbered[Kind: Numbered](
     number: int, own: Kind | None, names: Mapping[int, str], load: Callable[[str], Kind]
 ) -> Kind:
     """The model that a header names: the user's `own` if there is one, or else one that ships."""

@@ -56,7 +56,7 @@ class Header:
         return bool(self.trailer.label)
 
     @classmethod
-    def read(cls, reader: bits.Reader, planes: Array, depth: int) -> "Header":
+    def read(cls, reader: bits.Reader, planes: Array, depth: int) -> Header:
         """`reader` has passed the magic and the version."""
         model, all_tiles = reader.field(NUMBER_BITS), count_tiles(planes)
         count, skipped = reader.field(all_tiles.bit_length()), sum(reader.optional(SKIP_BITS))

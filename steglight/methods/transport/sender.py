@@ -6,7 +6,7 @@ What it chooses is no part of the format, and may always improve: the receiver r
 from collections.abc import Iterator
 from functools import partial
 from math import isqrt
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -35,10 +35,7 @@ class NewArea(Area, Protocol):
         """The carrier's own bits at the start of the header: its magic, version, model, layout."""
 
 
-Chosen = TypeVar("Chosen", bound=NewArea, covariant=True)
-
-
-class Cover(Protocol[Chosen]):
+class Cover[Chosen: NewArea](Protocol):
     """What a kind of carrier offers the sender. Each area is a fresh copy of the cover."""
 
     @property
@@ -66,7 +63,7 @@ class Filled(NamedTuple):
     schedule: list[int]
 
 
-def send(cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
+def send[Chosen: NewArea](cover: Cover[Chosen], data: bytes, envelope: Envelope) -> Chosen:
     """An area that holds `data`. If it is within what `room_of` promises, there is one."""
     holds = partial(fits, cover, data, envelope)
     length = 8 * (len(data) + len(envelope.label))
@@ -167,7 +164,7 @@ class Trials(NamedTuple):
     previous_price: int | None
 
     @classmethod
-    def of_noise(cls, tables: Tables, symbols: Array, seed: int) -> "Trials":
+    def of_noise(cls, tables: Tables, symbols: Array, seed: int) -> Trials:
         """With more random bits than the symbols can take."""
         noise = bits.noise(bytes([seed]), MOST_BITS_PER_SYMBOL * len(symbols) + 256)
         return cls(tables, symbols, NO_TURNS, Stack.holding(noise), None)

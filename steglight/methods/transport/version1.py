@@ -29,7 +29,7 @@ class Header:
     length: int
 
     @classmethod
-    def read(cls, reader: bits.Reader, planes: Array, depth: int) -> "Header":
+    def read(cls, reader: bits.Reader, planes: Array, depth: int) -> Header:
         """`reader` has passed the magic and the version."""
         model, sealed, _nonce = map(reader.field, (12, 1, 3))
         all_tiles = count_tiles(planes)

@@ -39,7 +39,7 @@ class Trailer:
     length: int  # Of the whole header, in bits.
 
     @classmethod
-    def read(cls, reader: bits.Reader, phases: int, size: int) -> "Trailer":
+    def read(cls, reader: bits.Reader, phases: int, size: int) -> Trailer:
         """`reader` began at the header's first bit, and has passed the carrier's fields."""
         label = bits.to_bytes(reader.take(8 * LABEL * reader.field(1)))
         reader.take(ATTEMPT_BITS)

@@ -80,7 +80,7 @@ def _table_1(study: Study, groups: list[Group]) -> Table:
             continue
         names = [FILE_NAMES.get(PurePosixPath(name).stem.lower()) for name in group.image_names]
         for image in filter(None, dict.fromkeys(names)):
-            theirs = map(Value, metrics, [*TABLE_1[image][plane - 1], np.nan])
+            theirs = map(Value, metrics, [*TABLE_1[image][plane - 1], np.nan], strict=True)
             published: list[Cell] = [image, plane, "ALIS, published", "256²", "capacity", *theirs]
             at, protocol = names.index(image), study.protocol(group)
             ours = [study.image_values(group, metric.name)[at] for metric in metrics]

@@ -7,7 +7,6 @@ itself. `context`, `area` and `header` hold the receiver's rules; `cover` only m
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from steglight.coding.envelope import PUBLIC, Envelope, Keyring, Opener
 from steglight.errors import CheckFailed, NewerFormat, NoPayload, NoRoom
@@ -20,8 +19,6 @@ from steglight.methods.transport.jpeg.header import Header
 from steglight.methods.transport.jpeg.model import DEFAULT, SHIPPED, JpegModel, shipped
 from steglight.methods.transport.model import name_of, numbered
 from steglight.methods.transport.sender import room_of, send
-
-Result = TypeVar("Result")
 
 
 class JpegTransport:
@@ -46,7 +43,7 @@ class JpegTransport:
     def extract(self, stego: Components) -> tuple[bytes, Components]:
         return self.open(stego, Keyring(None), lambda payload, cover, _: (payload, cover))
 
-    def open(
+    def open[Result](
         self,
         stego: Components,
         keyring: Keyring,

@@ -43,7 +43,7 @@ class Header:
     trailer: version2.Trailer
 
     @classmethod
-    def read(cls, components: Components, version: int, reader: bits.Reader) -> "Header":
+    def read(cls, components: Components, version: int, reader: bits.Reader) -> Header:
         if version > VERSION:
             raise NewerFormat("the image", version)
         model, *fields = map(reader.field, _widths(components))

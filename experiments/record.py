@@ -123,7 +123,7 @@ GPU_RUNS = {
 GPU_RUNS |= {
     "tdhn_unfolded": f"experiment=tdhn recipe=full {TRAINED_PAIRS} {NO_SHORTCUT} network.fold=1 "
     "network.checkerboard=true module.ramp=0.03 module.cover_coarse=4 module.optimizer.lr=1e-3 "
-    "datamodule.batch_size=4 datamodule.crop=32 trainer.max_epochs=4 datamodule.steps=9000",
+    "datamodule.batch_size=4 datamodule.crop=32 trainer.max_epochs=3 datamodule.steps=9000",
     "hinet_full": f"experiment=hinet recipe=full {TRAINED_PAIRS} channels=[noise1]",
     # With so few images, an epoch is made many passes long, and ALIS gets jitter.
     "alis_beta3_paper": f"experiment=alis_beta3 recipe=paper {STANDARD} "
